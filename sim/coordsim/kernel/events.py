@@ -1,0 +1,90 @@
+"""Immutable values, the events made of them, and the monitors that watch events."""
+
+import re
+from collections.abc import Callable, Collection
+from functools import cache
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+
+from msgspec import Struct, structs
+
+Handler = TypeVar("Handler", bound=Callable[..., object])
+
+
+@dataclass_transform(frozen_default=True)
+class Value(Struct, frozen=True):
+    """An immutable record that compares by type and fields. Declare fields as in a dataclass."""
+
+    def but(self, **changes: Any) -> Self:
+        """A copy with some fields changed."""
+        return structs.replace(self, **changes)
+
+
+class Event(Value):
+    """A fact about a run. `says` is how a timeline words it, with fields in braces."""
+
+    says: ClassVar[str] = ""
+
+    def __str__(self) -> str:
+        return self.says.format_map(structs.asdict(self)) if self.says else repr(self)
+
+
+def on(*kinds: type[Event]) -> Callable[[Handler], Handler]:
+    """Have a monitor's method called with every event of these kinds, subclasses included."""
+
+    def mark(handler: Handler) -> Handler:
+        handler.watches = kinds  # type: ignore[attr-defined]
+        return handler
+
+    return mark
+
+
+def dashed(name: str) -> str:
+    """`OneOwner` becomes `one-owner`."""
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", name).lower()
+
+
+class Monitor:
+    """Something that watches events, with methods marked by `on`."""
+
+    @classmethod
+    @cache
+    def handlers(cls, kind: type[Event]) -> tuple[Callable[[Any, Any], object], ...]:
+        """The methods that watch this kind of event."""
+        members = {name: member for base in reversed(cls.__mro__) for name, member in vars(base).items()}
+        return tuple(each for each in members.values() if issubclass(kind, getattr(each, "watches", ())))
+
+
+class Observer(Monitor):
+    """A monitor that measures. It is no part of the state, and in a timed run `now()` is the time in ms."""
+
+    now: Callable[[], int] = staticmethod(int)
+
+
+class Invariant(Monitor):
+    """A promise about every run. Its name comes from the class, and its promise from the docstring."""
+
+    name: ClassVar[str]
+    promise: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        cls.name = vars(cls).get("name", dashed(cls.__name__))
+        cls.promise = (cls.__doc__ or cls.name).strip().splitlines()[0]
+
+
+class Always(Invariant):
+    """Holds at every step. A handler reports a violation by returning a sentence that describes it."""
+
+
+class Finally(Invariant):
+    """Holds once faults stop and the actors have had their turns."""
+
+    def owed(self) -> Collection[object]:
+        """What has yet to happen. The invariant holds while this is empty."""
+        raise NotImplementedError
+
+
+class Sometimes(Invariant):
+    """Proves that some run reached a situation. A handler returns True on seeing it."""
+
+    required: ClassVar[bool] = True
+    """Whether a search that never reaches it is inconclusive."""

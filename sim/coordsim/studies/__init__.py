@@ -1,0 +1,1 @@
+"""Scenarios, and the questions that users ask of them."""

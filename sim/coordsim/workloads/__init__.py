@@ -1,0 +1,1 @@
+"""Task graphs, and what their tasks do to a repository."""

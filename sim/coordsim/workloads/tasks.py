@@ -1,0 +1,88 @@
+"""Tasks and the graph of their dependencies."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from coordsim.errors import InputError
+from coordsim.kernel.events import Value
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+TaskId = str
+
+
+class Task(Value):
+    """One piece of work, as its source states it. What is left out is drawn for each seed."""
+
+    id: TaskId
+    depends_on: tuple[TaskId, ...] = ()
+    title: str = ""
+    duration_ms: int | None = None
+    files: tuple[str, ...] = ()
+    module: str = ""
+    value: float = 1.0
+    priority: int = 2
+    """Lower is more urgent."""
+    requires: tuple[str, ...] = ()
+    """Capabilities that its owner needs."""
+
+
+class Workload:
+    """Tasks in the order of their source, with unique ids, known dependencies and no cycle."""
+
+    def __init__(
+        self,
+        tasks: Iterable[Task],
+        *,
+        source: str = "",
+        skipped: Mapping[str, int] | None = None,
+        fitted_duration: str | None = None,
+    ) -> None:
+        self.source = source
+        self.skipped = dict(skipped or {})
+        """From a reason to the number of records or edges left out for it."""
+        self.fitted_duration = fitted_duration
+        """A distribution fitted to the source's own start and close times."""
+        self.tasks: dict[TaskId, Task] = {}
+        for task in tasks:
+            if self.tasks.setdefault(task.id, task) is not task:
+                raise self._error(f"the task id {task.id!r} is used twice")
+        self.dependents: dict[TaskId, list[TaskId]] = {name: [] for name in self.tasks}
+        for task in self.tasks.values():
+            for needed in task.depends_on:
+                if needed not in self.tasks:
+                    raise self._error(f"task {task.id!r} depends on {needed!r}, which is not a task")
+                self.dependents[needed].append(task.id)
+        self.order = self._dependencies_first()
+
+    @cached_property
+    def graph(self) -> "nx.DiGraph[TaskId]":
+        """The graph, with an edge from each task to every task that waits for it."""
+        import networkx as nx
+
+        graph: nx.DiGraph[TaskId] = nx.DiGraph()
+        graph.add_nodes_from(self.tasks)
+        graph.add_edges_from((needed, task.id) for task in self.tasks.values() for needed in task.depends_on)
+        return graph
+
+    def _dependencies_first(self) -> list[TaskId]:
+        waiting = {task.id: len(task.depends_on) for task in self.tasks.values()}
+        order = [name for name, count in waiting.items() if not count]
+        for name in order:
+            for dependent in self.dependents[name]:
+                waiting[dependent] -= 1
+                if not waiting[dependent]:
+                    order.append(dependent)
+        if len(order) < len(self.tasks):
+            import networkx as nx
+
+            cycle = [edge[0] for edge in nx.find_cycle(self.graph)][::-1]
+            raise self._error(
+                f"these tasks wait for each other in a cycle: {' -> '.join([*cycle, cycle[0]])}"
+            )
+        return order
+
+    def _error(self, cause: str) -> InputError:
+        return InputError(f"{self.source}: {cause}" if self.source else cause)
