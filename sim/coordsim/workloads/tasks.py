@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     import networkx as nx
 
 TaskId = str
+MOST_TASKS = 1_000_000
+MOST_DEPENDENCIES = 20_000_000
 
 
 class Task(Value):
@@ -39,12 +41,20 @@ class Workload:
         source: str = "",
         skipped: Mapping[str, int] | None = None,
         fitted_duration: str | None = None,
+        fitted_from: int = 0,
+        notes: Iterable[str] = (),
+        format: str = "",
     ) -> None:
         self.source = source
         self.skipped = dict(skipped or {})
         """From a reason to the number of records or edges left out for it."""
         self.fitted_duration = fitted_duration
         """A distribution fitted to the source's own start and close times."""
+        self.fitted_from = fitted_from
+        """The number of finished tasks behind that fit."""
+        self.notes = list(notes)
+        """What a user should know about how the source was read."""
+        self.format = format
         self.tasks: dict[TaskId, Task] = {}
         for task in tasks:
             if self.tasks.setdefault(task.id, task) is not task:
@@ -76,13 +86,18 @@ class Workload:
                 if not waiting[dependent]:
                     order.append(dependent)
         if len(order) < len(self.tasks):
-            import networkx as nx
-
-            cycle = [edge[0] for edge in nx.find_cycle(self.graph)][::-1]
-            raise self._error(
-                f"these tasks wait for each other in a cycle: {' -> '.join([*cycle, cycle[0]])}"
-            )
+            cycle = " -> ".join(self._cycle(waiting))
+            raise self._error(f"these tasks form a cycle, in which each waits for the next: {cycle}")
         return order
+
+    def _cycle(self, waiting: Mapping[TaskId, int]) -> list[TaskId]:
+        """Each task that still waits does so for another that waits, so following them comes round."""
+        path: dict[TaskId, int] = {}
+        name = next(filter(waiting.get, waiting))
+        while name not in path:
+            path[name] = len(path)
+            name = next(filter(waiting.get, self.tasks[name].depends_on))
+        return [*list(path)[path[name] :], name]
 
     def _error(self, cause: str) -> InputError:
         return InputError(f"{self.source}: {cause}" if self.source else cause)
