@@ -1,25 +1,76 @@
 """Where in a repository tasks make their edits."""
 
 from collections.abc import Sequence
+from typing import Self
 
-from coordsim.kernel.durations import generator
-from coordsim.settings import Settings, assumed, measured
-from coordsim.workloads.edits import Edit, Footprint
+from pydantic import Field, model_validator
+
+from coordsim.settings import Settings, Share, assumed, measured
+from coordsim.workloads.edits import Footprint
 from coordsim.workloads.tasks import Task
+
+_HISTORIES = "the histories of flask, pytest, beads and gastown"
+_MERGES = "tuned to merges replayed from flask, pytest, beads and gastown"
+
+
+class HotFile(Settings):
+    """A file that many changes touch, such as a changelog."""
+
+    path: str = Field(min_length=1)
+    share: Share
+    """Of all changes, those that touch it."""
+    clustering: Share | None = None
+    """Its own `clustering`, if that is not the repository's."""
 
 
 class RepoProfile(Settings):
     """How the changes to a repository are spread over its files and lines."""
 
-    files: int = measured(1000, "Files that changes touch.", "four public histories", ge=1)
-    lines: int = assumed(300, "Lines in a file.", ge=10)
+    files_per_change: float = measured(3.8, "Mean files in a change.", _HISTORIES, (3, 6.5), ge=1, le=100)
+    files_sigma: float = measured(
+        1.25, "Lognormal spread of the files after the first.", _HISTORIES, (1, 1.5), ge=0, le=3
+    )
+    hot_files: tuple[HotFile, ...] = measured(
+        tuple(
+            HotFile.model_construct(path=f"hot-{rank}", share=share)
+            for rank, share in enumerate((0.10, 0.07, 0.06, 0.05, 0.05), 1)
+        ),
+        "The most touched files, each with its share of changes.",
+        _HISTORIES,
+        max_length=100,
+    )
+    files: int = measured(1000, "Other files that changes touch.", _HISTORIES, (500, 2200), ge=1, le=10**6)
+    zipf: float = measured(
+        0.8, "How fast popularity falls with rank (0 is uniform).", _HISTORIES, (0.55, 0.9), ge=0, le=5
+    )
+    locality: Share = measured(
+        0.35, "Chance that a task returns to the files of a task just before it.", _HISTORIES, (0.25, 0.7)
+    )
+    reach: float = assumed(5, "Mean distance back to that task.", (2, 10), ge=1, le=10**6)
+    cohesion: Share = assumed(0.7, "Chance that a file of a task is one of its module's own.", (0.3, 0.95))
+    lines: int = measured(600, "Lines in an edited file.", _HISTORIES, (250, 1000), ge=10, le=10**7)
+    hunks_per_file: float = measured(2.5, "Mean hunks in an edited file.", _HISTORIES, (2, 4), ge=1, le=100)
+    insertions: Share = measured(0.35, "Share of hunks that only add lines.", _HISTORIES, (0.25, 0.45))
+    hunk_lines: float = measured(
+        3.5, "Mean lines that any other hunk replaces.", _HISTORIES, (2, 6), ge=1, le=10**4
+    )
+    clustering: Share = measured(
+        0.33, "Chance that a change to a file edits its busiest spot.", _MERGES, (0.2, 0.5)
+    )
+
+    @model_validator(mode="after")
+    def _hot_files_differ(self) -> Self:
+        paths = [file.path for file in self.hot_files]
+        for path in paths:
+            if paths.count(path) > 1:
+                raise ValueError(f"the hot file {path!r} is listed twice")
+        return self
 
     def footprints(self, tasks: Sequence[Task], seed: int) -> list[Footprint]:
-        """The edits of each task. They depend on the tasks and the seed alone."""
-        stream = generator(seed, "footprints")
-        drawn = []
-        for task in tasks:
-            files = task.files or dict.fromkeys(f"file-{n}" for n in stream.integers(self.files, size=3))
-            starts = stream.integers(self.lines, size=len(files)).tolist()
-            drawn.append(tuple(Edit(file, at, at + 10) for file, at in zip(files, starts, strict=True)))
-        return drawn
+        """The edits of each task. They depend on the tasks and the seed alone.
+
+        A task's edits to one file are in the order of their lines, and never overlap or abut.
+        """
+        from coordsim.workloads.placement import place
+
+        return place(self, tasks, seed)
