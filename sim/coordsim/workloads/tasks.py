@@ -31,6 +31,13 @@ class Task(Value):
     """Capabilities that its owner needs."""
 
 
+def cycle_message(cycle: Iterable[TaskId]) -> str:
+    names = list(cycle)
+    if len(names) > 200:
+        names[100:-100] = [f"({len(names) - 200:,} more)"]
+    return f"these tasks form a cycle, in which each waits for the next: {' -> '.join(names)}"
+
+
 class Workload:
     """Tasks in the order of their source, with unique ids, known dependencies and no cycle."""
 
@@ -43,6 +50,7 @@ class Workload:
         fitted_duration: str | None = None,
         fitted_from: int = 0,
         notes: Iterable[str] = (),
+        stated: Mapping[str, int] | None = None,
         format: str = "",
     ) -> None:
         self.source = source
@@ -54,6 +62,8 @@ class Workload:
         """The number of finished tasks behind that fit."""
         self.notes = list(notes)
         """What a user should know about how the source was read."""
+        self.stated = dict(stated or {})
+        """From a field of `Task` to the number of tasks for which the source gives it."""
         self.format = format
         self.tasks: dict[TaskId, Task] = {}
         for task in tasks:
@@ -86,8 +96,7 @@ class Workload:
                 if not waiting[dependent]:
                     order.append(dependent)
         if len(order) < len(self.tasks):
-            cycle = " -> ".join(self._cycle(waiting))
-            raise self._error(f"these tasks form a cycle, in which each waits for the next: {cycle}")
+            raise self._error(cycle_message(self._cycle(waiting)))
         return order
 
     def _cycle(self, waiting: Mapping[TaskId, int]) -> list[TaskId]:

@@ -1,0 +1,100 @@
+"""The plain table of tasks, as CSV."""
+
+import csv
+import io
+from collections.abc import Iterator
+from itertools import islice
+
+from coordsim.errors import InputError
+from coordsim.files import LARGEST_MB
+from coordsim.workloads.importers import cells, plain
+from coordsim.workloads.importers.reading import Reading
+
+_SEPARATORS = ",;\t|"
+_LINES_ABOVE_HEADER = 50
+
+
+def read(reading: Reading, text: str) -> None:
+    reading.format = "a CSV table"
+    # One task may wait for 100,000 others.
+    csv.field_size_limit(max(csv.field_size_limit(), LARGEST_MB << 20))
+    lines = io.StringIO(text, newline=None).readlines()
+    start, separator = _find_header(reading, lines)
+    (header_place, header), *body = _rows(reading, lines, start, separator)
+    key = _check_header(header_place, header)
+    width = max(number for number, name in enumerate(header, 1) if name)
+    rows: list[plain.Row] = []
+    for place, row in body:
+        if row == header:
+            reading.count("repeated header row")
+            continue
+        values = dict(zip(header, row, strict=False))
+        values.pop("", None)
+        # A spreadsheet pads rows with empty cells, and pandas puts an unnamed index first.
+        if stray := next(filter(None, row[width:]), ""):
+            raise InputError(
+                f"{place}: {stray!r:.60} is past the last column; quote any cell that holds {separator!r}"
+            )
+        rows.append((place, values.get(key, ""), values))
+    _refuse_footer(rows, key)
+    plain.add_rows(reading, rows, decimal_comma=separator == ";")
+
+
+def _find_header(reading: Reading, lines: list[str]) -> tuple[int, str]:
+    """The line that names an id column, and the separator that gives it the most known columns."""
+    best, found = 0, None
+    for number, line in enumerate(islice(lines, _LINES_ABOVE_HEADER + 1)):
+        for separator in _SEPARATORS:
+            row = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            fields = {column.field for name in row if (column := cells.column(name))}
+            if "id" in fields and len(fields) > best:
+                best, found = len(fields), (number, separator)
+        if best > 1:
+            break
+    if found is None:
+        first = next(line for line in lines if line.strip()).strip()
+        raise reading.error(
+            f"no header names an id column, as in 'id,depends_on'; the first line is {first[:60]!r}"
+        )
+    return found
+
+
+def _rows(reading: Reading, lines: list[str], start: int, separator: str) -> Iterator[tuple[str, list[str]]]:
+    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
+    line = start + 1
+    try:
+        for row in reader:
+            if any(stripped := [cell.strip() for cell in row]):
+                yield f"{reading.source}, line {line}", stripped
+            line = start + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{reading.source}, line {line}: a quote is misplaced or never closed ({error})"
+        ) from None
+
+
+def _check_header(place: str, header: list[str]) -> str:
+    """The name of the id column."""
+    names: dict[str, str] = {}
+    for name in header:
+        if column := cells.column(name):
+            if column.field in names:
+                raise InputError(
+                    f"{place}: {names[column.field]!r} and {name!r} both give the {column.field}"
+                )
+            names[column.field] = name
+    unread = [name for name in header if name and name not in names.values()]
+    if "depends_on" not in names and unread:
+        raise InputError(
+            f"{place}: there is no depends_on column; add an empty one, or give that name to the one of "
+            f"{', '.join(map(repr, unread[:20]))} that holds the dependencies"
+        )
+    return names["id"]
+
+
+def _refuse_footer(rows: list[plain.Row], key: str) -> None:
+    """A row of totals would be simulated as one long task."""
+    for place, name, values in rows[-1:]:
+        waits = any(cell and cells.column(column) == ("depends_on", "") for column, cell in values.items())
+        if cells.squashed(name) in ("total", "totals", "grandtotal") and not waits:
+            raise InputError(f"{place}: {name!r} looks like a row of totals; delete it, or change its {key}")

@@ -1,0 +1,152 @@
+"""Task Master's `tasks.json`, tagged or not, read by the rules of `task-master next`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from coordsim.errors import unknown
+from coordsim.workloads.importers import cells
+from coordsim.workloads.importers.reading import PRIORITIES, Need, Reading, checked
+
+FORMAT = "Task Master"
+_DEFAULT_TAG = "master"
+_SIBLINGS_BELOW = 100
+
+
+class File(Struct):
+    path: str
+    action: str = "modify"
+
+
+class Item(Struct, rename="camel"):
+    """A task or a subtask."""
+
+    id: int | str
+    title: str | None = None
+    status: str | None = None
+    priority: str | int | None = None
+    dependencies: list[int | float | str] | None = None
+    relevant_files: list[File | str] | None = None
+    subtasks: "list[Item] | None" = None
+
+    def __post_init__(self) -> None:
+        self.status = (self.status or "pending").strip().lower()
+
+    @property
+    def done(self) -> bool:
+        return self.status in ("done", "completed")
+
+    @property
+    def needs(self) -> list[str]:
+        return [str(need).strip() for need in self.dependencies or ()]
+
+    def stated(self, parent: "Item | None" = None) -> dict[str, Any]:
+        priority = parent.priority if parent and self.priority is None else self.priority
+        files = (File(file) if isinstance(file, str) else file for file in self.relevant_files or ())
+        return {
+            "title": self.title,
+            "priority": PRIORITIES.get(priority.lower()) if isinstance(priority, str) else priority,
+            "files": tuple(dict.fromkeys(file.path for file in files if file.action != "reference")) or None,
+        }
+
+
+def describes(tasks: list[Any]) -> bool:
+    """Whether these are Task Master's tasks, and not a plain list that names its dependencies otherwise."""
+    keys = {key for task in tasks if isinstance(task, dict) for key in task} - {"dependencies"}
+    fields = {column.field for key in keys if (column := cells.column(key))}
+    return "depends_on" not in fields and ("subtasks" in keys or "duration" not in fields)
+
+
+def tags(document: dict[str, Any]) -> dict[str, Any]:
+    """The tasks of each tag. Those of an untagged file belong to the default tag."""
+    if isinstance(document.get("tasks"), list):
+        return {_DEFAULT_TAG: document["tasks"]}
+    return {
+        tag: part["tasks"] for tag, part in document.items() if isinstance(part, dict) and "tasks" in part
+    }
+
+
+def read(reading: Reading, tags: dict[str, Any], tag: str | None, subtasks: bool) -> None:
+    reading.format, reading.complete = FORMAT, False
+    if tag is None:
+        tag = _DEFAULT_TAG if _DEFAULT_TAG in tags else next(iter(tags))
+    elif tag not in tags:
+        raise reading.error(unknown("tag", tag, tags))
+    lists = {
+        name: checked(tasks, list[Any], f"{reading.source}, tag {name!r}") for name, tasks in tags.items()
+    }
+    for name, others in lists.items():
+        if name != tag:
+            reading.count(f"in the tag {name!r} (choose it with --tag)", len(others))
+    tasks = [(place, checked(task, Item, place)) for place, task in reading.placed("task", lists[tag])]
+    (_read_subtasks if subtasks else _read_top_level)(reading, tasks)
+    if deferred := sum(task.status == "deferred" for _, task in tasks):
+        reading.notes.append(f"Deferred tasks are simulated as open work: {deferred}.")
+
+
+def _read_top_level(reading: Reading, tasks: list[tuple[str, Item]]) -> None:
+    parts = {
+        f"{task.id}.{part.id}": (str(task.id), part) for _, task in tasks for part in task.subtasks or ()
+    }
+    for place, task in tasks:
+        name = str(task.id)
+        needs: list[Need] = []
+        for need in task.needs:
+            if need not in parts:
+                needs.append(need)
+            elif parts[need][0] != name and (reading.include_done or not parts[need][1].done):
+                needs.append(parts[need][0])
+        _add(reading, place, name, task, needs)
+        reading.count("subtask (simulate them with --subtasks)", len(task.subtasks or ()))
+        if reading.include_done or not task.done:
+            # Lifted to their tasks, these could form a cycle that the subtasks do not have.
+            outward = [
+                need
+                for part in task.subtasks or ()
+                for need in part.needs
+                if "." in need and need.partition(".")[0] not in (name, *task.needs)
+            ]
+            reading.count("dependency of a subtask on another task (kept with --subtasks)", len(outward))
+
+
+def _read_subtasks(reading: Reading, tasks: list[tuple[str, Item]]) -> None:
+    """Subtasks stand in for their task: each waits for what it waits for, and it is done when they are."""
+    for place, task in tasks:
+        name = str(task.id)
+        siblings = {str(part.id) for part in task.subtasks or ()}
+        uses: Counter[str] = Counter()
+        open_parts: list[Need] = []
+        inherited = [need for need in task.needs if need.partition(".")[0] != name or need == name]
+        for number, part in enumerate(task.subtasks or (), 1):
+            full = str(part.id) if "." in str(part.id) else f"{name}.{part.id}"
+            uses[full] += 1
+            if uses[full] > 1:
+                reading.notes.append(f"The id {full!r} is repeated. Dependencies on it mean its first use.")
+                full += f"#{uses[full]}"
+            if task.done or task.status == "cancelled":
+                part.status = "cancelled" if part.status == "cancelled" else task.status
+            needs = [*inherited, *(_full_id(need, name, siblings) for need in part.needs)]
+            _add(reading, f"{place}, subtask {number}", full, part, needs, task)
+            if part.status != "cancelled" and (reading.include_done or not part.done):
+                open_parts.append(full)
+        if open_parts:
+            reading.leave_out(place, name, "replaced by its subtasks", open_parts, blocks=False)
+        else:
+            _add(reading, place, name, task, inherited)
+
+
+def _full_id(need: str, parent: str, siblings: set[str]) -> str:
+    """An undotted id on a subtask is a sibling, unless it is a large number that no sibling has."""
+    names_a_task = need not in siblings and need.isdecimal() and float(need) >= _SIBLINGS_BELOW
+    return need if "." in need or names_a_task else f"{parent}.{need}"
+
+
+def _add(
+    reading: Reading, place: str, name: str, item: Item, needs: Sequence[Need], parent: Item | None = None
+) -> None:
+    if item.status == "cancelled":
+        reading.leave_out(place, name, "cancelled")
+    else:
+        reading.add(place, name, needs, done=item.done, **item.stated(parent))
