@@ -1,0 +1,136 @@
+"""Judging a whole receipt log by the simulator's rules."""
+
+from collections import defaultdict
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import structs
+
+from coordsim.auditing.lines import Malformed, parse, split
+from coordsim.errors import InputError
+from coordsim.kernel.events import Value
+from coordsim.services.receipts.ledger import Ledger
+from coordsim.services.receipts.records import Breach, HeadMoved, Receipt
+
+
+class Finding(Value, gc=False):
+    """A rule that one line breaks, and the earlier line that it conflicts with, if there is one."""
+
+    code: str
+    line: int
+    request: str | None
+    message: str
+    earlier_line: int | None = None
+
+    def __str__(self) -> str:
+        earlier = f" (see line {self.earlier_line})" if self.earlier_line else ""
+        return f"line {self.line}: {self.code}: {self.message}{earlier}"
+
+
+class Reader:
+    """A ledger that also knows which line said what."""
+
+    def __init__(self) -> None:
+        self.ledger = Ledger()
+        self.lines = 0
+        self.receipts = 0
+        self._said: defaultdict[str, dict[str, int]] = defaultdict(dict)
+
+    def read(self, line: bytes) -> list[Finding]:
+        """Take the next line of the log."""
+        self.lines += 1
+        try:
+            record = parse(line)
+        except Malformed as error:
+            return [Finding("malformed", self.lines, error.request, str(error))]
+        if isinstance(record, Receipt):
+            self.receipts += 1
+            breaches = self.ledger.record(record)
+            if breaches is None:
+                return []
+            findings = [self.place(breach, self.lines) for breach in breaches] if breaches else []
+            if not (breaches and breaches[0].rejects):
+                self._said[record.state][record.request] = self.lines
+            return findings
+        if isinstance(record, HeadMoved):
+            self._said["head"][self.ledger.head] = self.lines
+            self.ledger.move(record.head)
+        return []
+
+    def place(self, breach: Breach, line: int) -> Finding:
+        earlier = self._said[breach.against[0]][breach.against[1]] if breach.against else None
+        return Finding(breach.code, line, breach.request, breach.message, earlier)
+
+    def finish(self) -> list[Finding]:
+        """What is wrong only because the log ends here, each at the line of the superseding request."""
+        requests, requested = self.ledger.requests, self._said["REQUESTED"]
+        dangling = self.ledger.dangling()
+        return [self.place(each, requested[requests[each.request].superseded_by[0]]) for each in dangling]
+
+
+class Audit(Value):
+    """The findings in a log, in the order of their lines, and the state that the log leaves."""
+
+    findings: list[Finding]
+    ledger: Ledger
+    lines: int
+    receipts: int
+
+    @property
+    def verdict(self) -> Literal["passed", "violated", "inconclusive"]:
+        """A log with no receipt in it is inconclusive."""
+        return "violated" if self.findings else "passed" if self.receipts else "inconclusive"
+
+    @property
+    def requests(self) -> dict[str, str]:
+        """From each request to its last valid state."""
+        return {name: request.state for name, request in self.ledger.requests.items()}
+
+    @property
+    def owners(self) -> dict[str, str]:
+        """From each request that is owned at the end of the log to its owner."""
+        return {name: owner for name, request in self.ledger.requests.items() if (owner := request.owner)}
+
+    @property
+    def superseded(self) -> dict[str, str]:
+        """From each superseded request to the first that supersedes it."""
+        return {name: old.superseded_by[0] for name, old in self.ledger.requests.items() if old.superseded_by}
+
+    def summary(self) -> str:
+        if self.verdict == "inconclusive":
+            return f"inconclusive: no receipt in {_count(self.lines, 'line')}, so nothing was audited"
+        found = _count(len(self.findings), "finding") if self.findings else "no findings"
+        requests = _count(len(self.ledger.requests), "request")
+        return f"{self.verdict}: {found} in {_count(self.receipts, 'receipt')} for {requests}"
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "verdict": self.verdict,
+            "findings": [structs.asdict(finding) for finding in self.findings],
+            "requests": self.requests,
+            "owners": self.owners,
+            "superseded": self.superseded,
+            "lines": self.lines,
+            "receipts": self.receipts,
+        }
+
+    def assert_passed(self) -> None:
+        if self.verdict != "passed":
+            raise AssertionError("\n".join([*map(str, self.findings), self.summary()]))
+
+
+def audit(log: str | PathLike[str]) -> Audit:
+    """Judge a receipt log. A line that cannot be read is a finding, and the rest is still audited."""
+    reader = Reader()
+    try:
+        with Path(log).expanduser().open("rb") as file:
+            findings = [finding for line in split(file) for finding in reader.read(line)]
+    except OSError as error:
+        raise InputError(f"{log}: {error.strerror}") from None
+    findings = sorted(findings + reader.finish(), key=lambda finding: finding.line)
+    return Audit(findings, reader.ledger, reader.lines, reader.receipts)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
