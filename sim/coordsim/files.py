@@ -1,6 +1,7 @@
 """Reading users' files. Whatever is wrong with one is an `InputError` that names the file and the place."""
 
 import json
+import re
 import tomllib
 from collections.abc import Callable, Iterator
 from os import PathLike
@@ -11,6 +12,7 @@ from coordsim.errors import InputError
 
 LARGEST_MB = 512
 DEEPEST = 100
+_DEEP_KEY = rf"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){{{DEEPEST}}}"""
 
 AnyPath = str | PathLike[str]
 
@@ -39,7 +41,11 @@ def read_text(path: AnyPath) -> str:
 
 def read_toml(path: AnyPath) -> dict[str, Any]:
     """The table that a TOML file holds."""
-    table: dict[str, Any] = _parse(tomllib.loads, "TOML", read_text(path), str(path))
+    text = read_text(path)
+    # tomllib takes time and memory that grow with the square of a dotted key's depth.
+    if re.search(_DEEP_KEY, text):
+        raise _nested_too_deeply(str(path))
+    table: dict[str, Any] = _parse(tomllib.loads, "TOML", text, str(path))
     return table
 
 
@@ -84,7 +90,11 @@ def _parse(loads: Callable[[str], Any], language: str, text: str, where: str) ->
         raise InputError(f"{where}{place}: not valid JSON: {error.msg} (column {error.colno})") from None
     except ValueError as error:
         raise InputError(f"{where}: not valid {language}: {error}") from None
-    raise InputError(f"{where}: values are nested over the limit of {DEEPEST} levels")
+    raise _nested_too_deeply(where)
+
+
+def _nested_too_deeply(where: str) -> InputError:
+    return InputError(f"{where}: values are nested over the limit of {DEEPEST} levels")
 
 
 def _too_deep(value: object) -> bool:

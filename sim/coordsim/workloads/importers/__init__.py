@@ -1,7 +1,10 @@
 """Task graphs from the files that teams already have."""
 
+import gc
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +37,19 @@ _TRACKERS = (
 )
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Records hold no cycles, and scanning them for some would take half the time of a large import."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_collector_paused()
 def load_tasks(
     source: "AnyPath | nx.Graph[Any]",
     *,

@@ -98,6 +98,8 @@ def names(cell: object) -> tuple[str, ...]:
 
 
 def _with_decimal_points(text: str, decimal_comma: bool) -> str:
+    if both := re.match(r"\d{1,3}(?:([,.\s])\d{3})+(?!\1)[,.]\d", text):
+        return text.replace(both[1], "").replace(",", ".")
     if ("," in text or decimal_comma) and (
         found := re.search(rf"(?<![\d.,])([1-9]\d?\d?)[,{'.' * decimal_comma}](\d\d\d)(?!\d)", text)
     ):

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeVar
 
@@ -158,12 +159,17 @@ class Reading:
                 tasks += groups.get(need, ())
                 self.count(self._left_out[need], bool(self._left_out[need]))
             elif self.complete:
-                raise InputError(
-                    f"{self._places[name]}: task {name!r} depends on {need!r}, which is not a task"
-                )
+                raise self._no_such_task(name, need)
             else:
                 self.count("dependency on a record that is not in the file")
         return tuple(dict.fromkeys(tasks))
+
+    def _no_such_task(self, name: TaskId, need: TaskId) -> InputError:
+        ids = {known.lower(): known for known in self._places if known != name}
+        hint = "".join(f"; did you mean {ids[near]!r}?" for near in get_close_matches(need.lower(), ids, n=1))
+        return InputError(
+            f"{self._places[name]}: task {name!r} depends on {need!r}, which is not a task{hint}"
+        )
 
     def _within_limit(self, edges: int) -> int:
         if edges > MOST_DEPENDENCIES:

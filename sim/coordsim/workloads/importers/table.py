@@ -2,8 +2,9 @@
 
 import csv
 import io
+import unicodedata
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, pairwise
 
 from coordsim.errors import InputError
 from coordsim.files import LARGEST_MB
@@ -12,16 +13,17 @@ from coordsim.workloads.importers.reading import Reading
 
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 50
+_TOTALS = ("total", "totals", "grandtotal")
 
 
 def read(reading: Reading, text: str) -> None:
     reading.format = "a CSV table"
     # One task may wait for 100,000 others.
     csv.field_size_limit(max(csv.field_size_limit(), LARGEST_MB << 20))
-    lines = io.StringIO(text, newline=None).readlines()
+    lines = io.StringIO(unicodedata.normalize("NFC", text), newline=None).readlines()
     start, separator = _find_header(reading, lines)
     (header_place, header), *body = _rows(reading, lines, start, separator)
-    key = _check_header(header_place, header)
+    key, needs = _check_header(header_place, header)
     width = max(number for number, name in enumerate(header, 1) if name)
     rows: list[plain.Row] = []
     for place, row in body:
@@ -36,7 +38,8 @@ def read(reading: Reading, text: str) -> None:
                 f"{place}: {stray!r:.60} is past the last column; quote any cell that holds {separator!r}"
             )
         rows.append((place, values.get(key, ""), values))
-    _refuse_footer(rows, key)
+    _refuse_remarks(rows, key, needs)
+    _refuse_spills(rows, header, needs)
     plain.add_rows(reading, rows, decimal_comma=separator == ";")
 
 
@@ -73,8 +76,8 @@ def _rows(reading: Reading, lines: list[str], start: int, separator: str) -> Ite
         ) from None
 
 
-def _check_header(place: str, header: list[str]) -> str:
-    """The name of the id column."""
+def _check_header(place: str, header: list[str]) -> tuple[str, str]:
+    """The names of the id and depends_on columns."""
     names: dict[str, str] = {}
     for name in header:
         if column := cells.column(name):
@@ -89,12 +92,31 @@ def _check_header(place: str, header: list[str]) -> str:
             f"{place}: there is no depends_on column; add an empty one, or give that name to the one of "
             f"{', '.join(map(repr, unread[:20]))} that holds the dependencies"
         )
-    return names["id"]
+    return names["id"], names.get("depends_on", "")
 
 
-def _refuse_footer(rows: list[plain.Row], key: str) -> None:
-    """A row of totals would be simulated as one long task."""
-    for place, name, values in rows[-1:]:
-        waits = any(cell and cells.column(column) == ("depends_on", "") for column, cell in values.items())
-        if cells.squashed(name) in ("total", "totals", "grandtotal") and not waits:
-            raise InputError(f"{place}: {name!r} looks like a row of totals; delete it, or change its {key}")
+def _refuse_remarks(rows: list[plain.Row], key: str, needs: str) -> None:
+    """A row of totals, a comment or a footnote would be simulated as a task."""
+    if rows and cells.squashed(rows[-1][1]) in _TOTALS and not rows[-1][2].get(needs):
+        place, name, _ = rows[-1]
+        raise InputError(f"{place}: {name!r} looks like a row of totals; delete it, or change its {key}")
+    bare = {name: place for place, name, values in rows if name and sum(map(bool, values.values())) == 1}
+    worded = any(" " in name for _, name, _ in rows if name not in bare)
+    remarks = [name for name in bare if not cells.squashed(name) or (name.count(" ") > 1 and not worded)]
+    if remarks and len(bare) < len(rows):
+        needed = {need for _, _, values in rows for need in cells.dependencies(values.get(needs), bare)}
+        if name := next((name for name in remarks if name not in needed), None):
+            raise InputError(
+                f"{bare[name]}: {name!r:.60} looks like a remark; delete it, or give it a short id"
+            )
+
+
+def _refuse_spills(rows: list[plain.Row], header: list[str], needs: str) -> None:
+    """In `c,a,b` under `id,depends_on,files`, the dependency on b would be taken for a file."""
+    beside = dict(pairwise(header)).get(needs, "")
+    if cells.column(beside) not in (cells.Column("title"), cells.Column("files")):
+        return
+    ids = {name for _, name, _ in rows}
+    for place, name, values in rows:
+        if values.get(needs) and (cell := values.get(beside)) in ids and cell != name:
+            raise InputError(f"{place}: the id {cell!r} is under {beside}; separate dependencies with spaces")
