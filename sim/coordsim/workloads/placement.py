@@ -28,22 +28,18 @@ def place(profile: "RepoProfile", tasks: Sequence[Task], seed: int) -> list[Foot
     """The edits of each task."""
     if not tasks:
         return []
-    owner, file, paths = _files(profile, tasks, generator(seed, "files"))
-    clustering = np.full(len(paths), profile.clustering)
-    for index, hot in enumerate(profile.hot_files):
-        if hot.clustering is not None:
-            clustering[index] = hot.clustering
-    touch, start, end = _hunks(profile, clustering[file], generator(seed, "hunks"))
+    owner, file, paths = draw_files(profile, tasks, seed)
+    touch, start, end = draw_hunks(profile, file, seed)
     edits = tuple(map(Edit, paths[file[touch]].tolist(), start.tolist(), end.tolist()))
     bounds = owner[touch].searchsorted(np.arange(len(tasks) + 1)).tolist()
     return [edits[first:last] for first, last in pairwise(bounds)]
 
 
-def _files(
-    profile: "RepoProfile", tasks: Sequence[Task], stream: Generator
+def draw_files(
+    profile: "RepoProfile", tasks: Sequence[Task], seed: int
 ) -> tuple[Integers, Integers, NDArray[np.object_]]:
     """Every distinct pair of a task and a file it touches, in order, and the paths of the files."""
-    hot = profile.hot_files
+    stream, hot = generator(seed, "files"), profile.hot_files
     is_hot = stream.random((len(tasks), len(hot))) < [file.share for file in hot]
     sizes = _counts(stream, profile.files_per_change, profile.files_sigma, len(tasks))
     others = np.maximum(np.minimum(sizes, MOST_FILES) - is_hot.sum(axis=1), 0)
@@ -71,7 +67,7 @@ def _other_files(
     profile: "RepoProfile", tasks: Sequence[Task], counts: Integers, stream: Generator
 ) -> tuple[Integers, Integers]:
     """`counts` files for each task from among those that are not hot. A few may repeat."""
-    owner, slot = _spread(counts)
+    owner, slot = spread(counts)
     file = _popularity(profile.files, profile.zipf, len(profile.hot_files)).searchsorted(
         stream.random(len(owner))
     )
@@ -101,14 +97,15 @@ def _returns(profile: "RepoProfile", module: Integers, stream: Generator) -> Int
     return earlier
 
 
-def _hunks(
-    profile: "RepoProfile", clustering: NDArray[np.float64], stream: Generator
-) -> tuple[Integers, Integers, Integers]:
-    """For each hunk, the touch of a file that it belongs to, its start and its end."""
+def draw_hunks(profile: "RepoProfile", file: Integers, seed: int) -> tuple[Integers, Integers, Integers]:
+    """For each hunk, the entry of `file` that it belongs to, its start and its end."""
+    stream = generator(seed, "hunks")
+    by_file = [profile.clustering if hot.clustering is None else hot.clustering for hot in profile.hot_files]
+    clustering = np.array([*by_file, profile.clustering])[np.minimum(file, len(by_file))]
     counts = _counts(stream, profile.hunks_per_file, HUNKS_SIGMA, len(clustering))
     counts = np.minimum(counts, profile.lines // 2)
     at_busy_spot = stream.random(len(clustering)) < clustering
-    touch, slot = _spread(counts)
+    touch, slot = spread(counts)
     # Each hunk has a stretch of the file to itself, so a change never collides with itself.
     room = (profile.lines // counts)[touch]
     size = _counts(stream, profile.hunk_lines, HUNKS_SIGMA, len(touch))
@@ -124,7 +121,7 @@ def _counts(stream: Generator, mean: float, sigma: float, size: int) -> Integers
     return (1 + extra + stream.random(size)).astype(np.int64)
 
 
-def _spread(counts: Integers) -> tuple[Integers, Integers]:
+def spread(counts: Integers) -> tuple[Integers, Integers]:
     """Counts of 2 and 1 become the owners 0, 0, 1 and the slots 0, 1, 0."""
     owner = np.arange(len(counts)).repeat(counts)
     return owner, np.arange(len(owner)) - (counts.cumsum() - counts)[owner]

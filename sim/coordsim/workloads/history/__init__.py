@@ -1,0 +1,19 @@
+"""Learning from a git history where tasks make their edits."""
+
+from pathlib import Path
+
+from coordsim.errors import InputError
+from coordsim.files import AnyPath
+from coordsim.workloads.footprints import RepoProfile
+from coordsim.workloads.history.result import read_profile
+
+
+def load_profile(path: AnyPath) -> RepoProfile:
+    """The profile of a repository folder, or the one in a file that `coordsim profile --out` wrote."""
+    if not Path(path).exists():
+        raise InputError(f"{path}: there is no such repository or saved profile")
+    if not Path(path).is_dir():
+        return read_profile(path)
+    from coordsim.workloads.history.profiling import profile
+
+    return profile(path, merges=0).repo

@@ -1,0 +1,166 @@
+"""Runs git where it can neither change a user's repository nor obey its configuration."""
+
+import codecs
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from coordsim.errors import InputError
+
+MOST_UNREADABLE = 200
+"""Requests of one batch that may fail. Beyond that, too much of the repository is missing."""
+
+_NO_SETTINGS = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_ATTR_NOSYSTEM": "1",
+    "GIT_CONFIG_COUNT": "1",
+    "GIT_CONFIG_KEY_0": "core.attributesFile",
+    "GIT_CONFIG_VALUE_0": os.devnull,
+}
+
+
+class Scratch:
+    """An empty bare repository with no hooks, remotes, attributes or user's settings."""
+
+    def __init__(self, folder: Path, object_format: str = "sha1") -> None:
+        self.folder = folder
+        self._environment = _environment() | _NO_SETTINGS | {"GIT_DIR": str(folder)}
+        self.run("init", "--bare", "--template=", f"--object-format={object_format}")
+
+    def run(self, *arguments: str, feed: bytes = b"") -> bytes:
+        """What a git command prints."""
+        done = _git(arguments, self._environment, feed)
+        if done.returncode:
+            raise InputError(f"git {arguments[0]} failed: {_complaint(done.stderr)}")
+        return done.stdout
+
+    def batch(self, arguments: Sequence[str], requests: Sequence[str], end: bytes) -> Iterator[bytes | None]:
+        """A command's answer to each request, up to `end`, or None where an object is missing."""
+        answered = failed = 0
+        feed, errors = self.folder / "requests", self.folder / "errors"
+        while answered < len(requests):
+            feed.write_bytes("".join(requests[answered:]).encode())
+            with feed.open("rb") as stdin, errors.open("wb") as stderr:
+                git = subprocess.Popen(
+                    ["git", *arguments],
+                    stdin=stdin,
+                    stdout=subprocess.PIPE,
+                    stderr=stderr,
+                    env=self._environment,
+                )
+            with git:
+                assert git.stdout is not None
+                pending = bytearray()
+                while chunk := git.stdout.read(1 << 16):
+                    searched = max(len(pending) - len(end), 0)
+                    pending += chunk
+                    if pending.find(end, searched) >= 0:
+                        *answers, pending = pending.split(end)
+                        answered += len(answers)
+                        yield from map(bytes, answers)
+            if answered < len(requests):
+                answered, failed = answered + 1, failed + 1
+                if failed > MOST_UNREADABLE or failed == len(requests):
+                    raise InputError(
+                        f"git {arguments[0]} failed: {_complaint(errors.read_bytes())}; "
+                        "if this is a partial clone, use a full one"
+                    )
+                yield None
+
+    def merges_cleanly(self, pairs: Sequence[tuple[str, str]]) -> Iterator[bool | None]:
+        """Whether each pair of commits merges with no conflict, or None where an object is missing."""
+        options = ["--stdin", "--name-only", "--no-messages", "--allow-unrelated-histories"]
+        requests = [f"{ours} {theirs}\n" for ours, theirs in pairs]
+        for answer in self.batch(["merge-tree", *options], requests, b"\0\0"):
+            yield None if answer is None else answer.startswith(b"1")
+
+    def can_merge(self) -> bool:
+        """Whether this git can merge in batches, as it can from version 2.39."""
+        return _git(["merge-tree", "--stdin"], self._environment).returncode == 0
+
+    def borrow(self, objects: Path) -> None:
+        """Read another repository's objects as if they were here."""
+        (self.folder / "objects/info/alternates").write_bytes(bytes(objects) + b"\n")
+
+    def detach(self) -> None:
+        """Make it safe to write objects.
+
+        Git renews the date of a borrowed object or pack that holds what it was about to write. It spares
+        packs that have an `.mtimes` file, so packs are linked in beside one, and loose objects are copied.
+        """
+        own = self.folder / "objects"
+        link = shutil.copyfile if os.name == "nt" else os.symlink
+        listed = self.run("count-objects", "--verbose").splitlines()
+        for line in listed:
+            if not line.startswith(b"alternate: "):
+                continue
+            lender = Path(os.fsdecode(unquote(line.removeprefix(b"alternate: "))))
+            for loose in lender.glob("[0-9a-f][0-9a-f]"):
+                shutil.copytree(loose, own / loose.name, copy_function=shutil.copyfile, dirs_exist_ok=True)
+            for index in lender.glob("pack/*.idx"):
+                if not (linked := own / "pack" / index.name).exists():
+                    link(index, linked)
+                    link(index.with_suffix(".pack"), linked.with_suffix(".pack"))
+                    linked.with_suffix(".mtimes").touch()
+        (own / "info/alternates").unlink()
+
+
+@contextmanager
+def scratch(object_format: str = "sha1") -> Iterator[Scratch]:
+    """A scratch repository that is deleted afterwards."""
+    with TemporaryDirectory(prefix="coordsim-") as folder:
+        yield Scratch(Path(folder), object_format)
+
+
+@contextmanager
+def reading(repo: Path) -> Iterator[tuple[Scratch, str]]:
+    """A scratch repository that sees the objects of `repo`, and the commit at its HEAD."""
+    if not repo.is_dir():
+        raise InputError(f"{repo}: there is no such folder; name a git repository on this machine")
+    # The only command that sees the repository's configuration. It opens no object and no index.
+    questions = ["--is-shallow-repository", "--show-object-format", "--git-path", "objects"]
+    found = _git(["-C", str(repo), "rev-parse", *questions, "--verify", "--quiet", "HEAD"], _environment())
+    if not found.stdout:
+        raise InputError(f"{repo}: {_complaint(found.stderr)}")
+    if found.returncode:
+        raise InputError(f"{repo}: the repository is empty: its current branch has no commits")
+    shallow, object_format, objects, head = os.fsdecode(found.stdout).splitlines()
+    if shallow == "true":
+        raise InputError(f"{repo}: a shallow clone lacks its history; run `git fetch --unshallow` there")
+    try:
+        with scratch(object_format) as git:
+            git.borrow((repo / objects).resolve())
+            yield git, head
+    except (InputError, OSError) as error:
+        raise InputError(f"{repo}: {error}") from None
+
+
+def unquote(path: bytes) -> bytes:
+    """A path as git prints it, less the quotes and escapes that unusual characters get."""
+    if not path.startswith(b'"'):
+        return path
+    return codecs.decode(path[1:-1], "unicode_escape").encode("latin-1")
+
+
+def _environment() -> dict[str, str]:
+    """Ours, less what points git at a repository, as `GIT_DIR` does inside a hook."""
+    kept = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CEILING_DIRECTORIES", "GIT_EXEC_PATH")
+    return {key: value for key, value in os.environ.items() if key in kept or not key.startswith("GIT_")}
+
+
+def _git(
+    arguments: Sequence[str], environment: dict[str, str], feed: bytes = b""
+) -> subprocess.CompletedProcess[bytes]:
+    try:
+        return subprocess.run(["git", *arguments], input=feed, capture_output=True, env=environment)
+    except FileNotFoundError:
+        raise InputError("git is needed for this, and it is not on the PATH") from None
+
+
+def _complaint(stderr: bytes) -> str:
+    return " ".join(stderr.decode(errors="replace").replace("fatal: ", "").split())[:400]
