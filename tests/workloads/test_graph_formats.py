@@ -138,3 +138,13 @@ def test_saving_never_changes_the_input(tmp_path):
     with pytest.raises(InputError, match="would change the input"):
         save_tasks(load_tasks(source), tmp_path / "link.json")
     assert source.read_text() == f"[{text}]"
+
+
+def test_a_plain_list_with_statuses_is_not_taken_for_a_tracker(load, waits):
+    tasks = [
+        {"id": "a", "status": "open"},
+        {"id": "b", "blocked_by": ["a"]},
+        {"id": "c", "status": "Won't do"},
+    ]
+    for content in (tasks, {"tasks": tasks}):
+        assert (waits(load(content)), load(content).skipped) == ({"a": "", "b": "a"}, {"cancelled": 1})

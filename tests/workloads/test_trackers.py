@@ -149,3 +149,12 @@ def test_blocks_in_a_body_points_the_other_way(load, waits):
 def test_a_thin_export_says_what_it_lacks(load):
     notes = " ".join(load([{"number": number} for number in range(30)]).notes)
     assert all(word in notes for word in ("blockedBy", "state field", "gh stops"))
+
+
+def test_a_loosely_worded_dependency_is_counted(load):
+    workload = load([issue(1), issue(2, body="Blocked by the schema work in #1")])
+    assert workload.skipped == {"possible dependency in a body, not worded 'Blocked by #12'": 1}
+
+
+def test_task_master_ids_saved_with_a_decimal_point(load, waits):
+    assert waits(load({"tasks": [task(1), task(2, 1.0)]}))["2"] == "1"

@@ -9,10 +9,11 @@ from msgspec import Meta, Struct
 
 from coordsim.files import DEEPEST, parse_json
 from coordsim.kernel.durations import LONGEST, MINUTE, SECOND
+from coordsim.workloads.importers import cells
 from coordsim.workloads.importers.reading import Need, Placed, Reading, checked
 
 _NOT_WORK = {"merge-request", "gate", "molecule", "message", "agent", "role", "rig"}
-_OWN_KEYS = {"issue_type", "created_at", "_type"}
+_OWN_KEYS = {"issue_type", "created_at", "_type", "status"}
 
 
 class Dependency(Struct):
@@ -60,16 +61,14 @@ class Issue(Struct):
 
 def describes(records: Iterable[object]) -> bool:
     """Whether these are beads issues, and no plain list of tasks."""
-    found = False
+    keys: set[str] = set()
     for record in records:
-        match record:
-            case {"depends_on": _} | {"dependencies": [str() | int(), *_]}:
-                return False
-            case {"dependencies": [dict(), *_]}:
-                return True
-            case dict():
-                found = found or "status" in record or not _OWN_KEYS.isdisjoint(record)
-    return found
+        if isinstance(record, dict):
+            keys.update(record)
+            if isinstance(edges := record.get("dependencies"), list) and edges:
+                return isinstance(edges[0], dict)
+    others = cells.fields(keys - {"dependencies", "estimated_minutes", "value"}) - cells.TRACKED
+    return not others and not keys.isdisjoint(_OWN_KEYS)
 
 
 def read(reading: Reading, records: list[Placed]) -> None:

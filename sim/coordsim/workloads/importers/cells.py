@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from functools import lru_cache
 from numbers import Real
 from typing import Any, NamedTuple
@@ -33,8 +33,11 @@ _UNIT_SPELLINGS = {
 FIELDS = {spelling: field for field, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 _UNITS = {spelling: unit for unit, spellings in _UNIT_SPELLINGS.items() for spelling in spellings.split()}
 _DURATION_COLUMN = re.compile(f"(?:{_SPELLINGS['duration'].replace(' ', '|')})(?:in)?({'|'.join(_UNITS)})")
-_FINISHED = {"done", "closed", "complete", "completed", "finished", "resolved", "merged"}
-NOTHING = {"", "-", "\N{EN DASH}", "\N{EM DASH}", "none", "n/a", "null", "nan"}
+TRACKED = {"id", "title", "status", "priority"}
+"""The fields that trackers share with the plain table."""
+CANCELLED = {"cancelled", "canceled", "wontfix", "wontdo", "dropped", "deleted"}
+FINISHED = {"done", "closed", "complete", "completed", "finished", "resolved", "merged"}
+_NOTHING = {"", "-", "\N{EN DASH}", "\N{EM DASH}", "none", "n/a", "null", "nan"}
 
 
 class Column(NamedTuple):
@@ -59,6 +62,11 @@ def column(name: str) -> Column | None:
     return Column("duration", _UNITS[spelt]) if spelt in ("seconds", "minutes", "hours", "days") else None
 
 
+def fields(names: Iterable[str]) -> set[str]:
+    """The fields that columns of these names would fill."""
+    return {found.field for name in names if (found := column(name))}
+
+
 def dependencies(cell: object, ids: Container[str]) -> list[str]:
     """The ids in a cell. An id with a space or comma in it is kept whole."""
     if isinstance(cell, list | tuple | set | frozenset):
@@ -66,18 +74,18 @@ def dependencies(cell: object, ids: Container[str]) -> list[str]:
     text = "" if cell is None else str(cell).strip()
     if text in ids:
         return [text]
-    if text.lower() in NOTHING:
+    if text.lower() in _NOTHING:
         return []
     parts = map(str.strip, re.split(r"[,;\n]", text))
     return [name for part in parts for name in ([part] if part in ids else part.split())]
 
 
 def stated(column: Column, cell: object, decimal_comma: bool = False) -> tuple[str, Any]:
-    """The argument of `Reading.add` that a cell gives. With `decimal_comma`, a dot may group thousands."""
+    """The name and value of the field that a cell gives. With `decimal_comma`, a dot may group thousands."""
     key, parse = _PARSERS[column.field]
     if isinstance(cell, str):
         cell = cell.strip()
-        if not cell or (key != "title" and cell.lower() in NOTHING):
+        if not cell or (key != "title" and cell.lower() in _NOTHING):
             return key, None
         if key in ("duration_ms", "value"):
             cell = _with_decimal_points(cell, decimal_comma)
@@ -154,5 +162,5 @@ _PARSERS: dict[str, tuple[str, Callable[[object], object]]] = {
     "value": ("value", _amount),
     "priority": ("priority", _priority),
     "requires": ("requires", names),
-    "status": ("done", lambda cell: str(cell).lower() in _FINISHED),
+    "status": ("status", lambda cell: squashed(str(cell))),
 }

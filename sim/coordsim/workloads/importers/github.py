@@ -69,7 +69,7 @@ def read(reading: Reading, records: list[Placed]) -> None:
                 needs[name].append(index.name(blocker, issue))
         for waiting in _listed(issue.blocking):
             needs[index.name(waiting, issue)].append(name)
-        for other, reverse in _written(issue.body or ""):
+        for other, reverse in _written(reading, issue.body or ""):
             first, then = (name, index.name(other, issue)) if reverse else (index.name(other, issue), name)
             needs[then].append(first)
             written += 1
@@ -108,19 +108,21 @@ def _listed(links: Connection | list[Reference | int] | None) -> list[Reference]
     return [Reference(node) if isinstance(node, int) else node for node in nodes]
 
 
-def _written(body: str) -> Iterator[tuple[Reference, bool]]:
+def _written(reading: Reading, body: str) -> Iterator[tuple[Reference, bool]]:
     """The issues after `Blocked by` or `Depends on`, and those after `Blocks`, which are marked True."""
-    lines = _NOT_PROSE.sub("", body).splitlines()
     heading: re.Match[str] | None = None
-    for line in filter(str.strip, lines):
-        if heading and (item := _LIST_ITEM.match(line)):
-            yield from ((found, bool(heading["reverse"])) for found in _references(line, item.end()))
-        else:
-            heading = None
+    for line in filter(str.strip, _NOT_PROSE.sub("", body).splitlines()):
+        item = _LIST_ITEM.match(line)
+        starts = [(heading, item.end())] if heading and item else []
+        heading = heading if item else None
         for phrase in _PHRASE.finditer(line):
             if not phrase["denied"]:
-                yield from ((found, bool(phrase["reverse"])) for found in _references(line, phrase.end()))
+                starts.append((phrase, phrase.end()))
                 heading = phrase if _BETWEEN.fullmatch(line, phrase.end()) else heading
+        found = [(each, bool(phrase["reverse"])) for phrase, at in starts for each in _references(line, at)]
+        if starts and not found and _REFERENCE.search(line, starts[0][1]):
+            reading.count("possible dependency in a body, not worded 'Blocked by #12'")
+        yield from found
 
 
 def _references(line: str, at: int) -> Iterator[Reference]:

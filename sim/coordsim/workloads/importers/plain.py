@@ -56,7 +56,10 @@ def add_rows(
                 raise InputError(f"{place}, {key}: {error}") from None
             if value is not None and stated.setdefault(field, value) != value:
                 raise InputError(f"{place}: {key!r} contradicts the task's other {column.field}")
-        reading.add(place, name, needs[name], **stated)
+        if (status := stated.pop("status", "")) in cells.CANCELLED:
+            reading.leave_out(place, name, "cancelled")
+        else:
+            reading.add(place, name, needs[name], done=status in cells.FINISHED, **stated)
 
 
 def _columns(reading: Reading, keys: Iterable[str]) -> dict[str, cells.Column]:

@@ -49,7 +49,7 @@ def _find_header(reading: Reading, lines: list[str]) -> tuple[int, str]:
     for number, line in enumerate(islice(lines, _LINES_ABOVE_HEADER + 1)):
         for separator in _SEPARATORS:
             row = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            fields = {column.field for name in row if (column := cells.column(name))}
+            fields = cells.fields(row)
             if "id" in fields and len(fields) > best:
                 best, found = len(fields), (number, separator)
         if best > 1:

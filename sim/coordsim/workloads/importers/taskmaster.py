@@ -40,7 +40,10 @@ class Item(Struct, rename="camel"):
 
     @property
     def needs(self) -> list[str]:
-        return [str(need).strip() for need in self.dependencies or ()]
+        return [
+            f"{need:.15g}" if isinstance(need, float) else str(need).strip()
+            for need in self.dependencies or ()
+        ]
 
     def stated(self, parent: "Item | None" = None) -> dict[str, Any]:
         priority = parent.priority if parent and self.priority is None else self.priority
@@ -54,9 +57,11 @@ class Item(Struct, rename="camel"):
 
 def describes(tasks: list[Any]) -> bool:
     """Whether these are Task Master's tasks, and not a plain list that names its dependencies otherwise."""
-    keys = {key for task in tasks if isinstance(task, dict) for key in task} - {"dependencies"}
-    fields = {column.field for key in keys if (column := cells.column(key))}
-    return "depends_on" not in fields and ("subtasks" in keys or "duration" not in fields)
+    keys = {key for task in tasks if isinstance(task, dict) for key in task}
+    fields = cells.fields(keys - {"dependencies"})
+    if keys.isdisjoint({"subtasks", "details", "testStrategy"}):
+        return "dependencies" in keys and fields <= cells.TRACKED
+    return "depends_on" not in fields
 
 
 def tags(document: dict[str, Any]) -> dict[str, Any]:
