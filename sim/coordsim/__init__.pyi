@@ -6,3 +6,6 @@ from .auditing.writer import Refused as Refused
 from .errors import InputError as InputError
 from .services.receipts.ledger import Ledger as Ledger
 from .services.receipts.records import Receipt as Receipt
+from .workloads.footprints import RepoProfile as RepoProfile
+from .workloads.history import load_profile as load_profile
+from .workloads.history.profiling import profile as profile

@@ -44,7 +44,7 @@ class RepoProfile(Settings):
         0.8, "How fast popularity falls with rank (0 is uniform).", _HISTORIES, (0.55, 1.1), ge=0, le=5
     )
     locality: Share = measured(
-        0.25, "Chance that a task returns to the files of a task just before it.", _HISTORIES, (0.15, 0.9)
+        0.37, "Chance that a task returns to the files of a task just before it.", _HISTORIES, (0.15, 0.9)
     )
     reach: float = assumed(5, "Mean distance back to that task.", (2, 10), ge=1, le=10**6)
     cohesion: Share = assumed(0.7, "Chance that a file of a task is one of its module's own.", (0.3, 0.95))
