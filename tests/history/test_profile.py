@@ -72,7 +72,9 @@ def test_neighbours_conflict_exactly_when_git_cannot_revert_the_first(repo):
         repo.commit({"code": lines})
     commits, changes = repo.git("rev-list", "--reverse", "HEAD").stdout.split(), changes_of(repo)
     refused, predicted = [], []
-    for later in range(1, len(commits)):
+    for later in range(2, len(commits)):
+        if not repo.git("diff", commits[later - 2], commits[later]).stdout:
+            continue  # The later one is itself the revert, which git takes as the same edit.
         repo.git("reset", "--hard", commits[later])
         refused.append(repo.git("revert", "--no-commit", commits[later - 1], check=False).returncode != 0)
         predicted.append(replay_nearby(changes[later - 1 : later + 1]).conflicting == 1)

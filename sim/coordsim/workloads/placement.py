@@ -131,7 +131,8 @@ def spread(counts: Integers) -> tuple[Integers, Integers]:
 def _popularity(files: int, zipf: float, hot: int) -> NDArray[np.float64]:
     """The cumulative shares of the ranks that follow the hot files."""
     weights = (np.arange(hot + 1.0, hot + files + 1) ** -zipf).cumsum()
-    return np.divide(weights, weights[-1])
+    weights /= weights[-1]
+    return weights
 
 
 @lru_cache(maxsize=8)

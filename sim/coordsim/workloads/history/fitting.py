@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from statistics import fmean, median_high, pvariance
+from typing import Any
 
 import numpy as np
 
@@ -33,14 +34,14 @@ def fit(changes: Sequence[Change], nearby: Nearby) -> RepoProfile:
     return _fit_positions(profile, tasks, nearby)
 
 
-def _sizes(changes: Sequence[Change]) -> dict[str, object]:
+def _sizes(changes: Sequence[Change]) -> dict[str, Any]:
     extra = [len(change) - 1 for change in changes]
     mean = fmean(extra)
     sigma = np.sqrt(np.log1p(pvariance(extra) / mean**2)) if mean else 0
     return {"files_per_change": round(1 + mean, 2), "files_sigma": round(min(float(sigma), 3), 2)}
 
 
-def _popularity(changes: Sequence[Change]) -> dict[str, object]:
+def _popularity(changes: Sequence[Change]) -> dict[str, Any]:
     ranked = Counter(path for change in changes for path in change).most_common()
     hot = [
         HotFile(path=path, share=round(count / len(changes), 3))
@@ -58,7 +59,7 @@ def _popularity(changes: Sequence[Change]) -> dict[str, object]:
     return {"hot_files": tuple(hot), "files": len(counts), "zipf": zipf}
 
 
-def _hunks(changes: Sequence[Change]) -> dict[str, object]:
+def _hunks(changes: Sequence[Change]) -> dict[str, Any]:
     edited = [item for change in changes for item in change.items() if item[1] and item[1][0] != WHOLE_FILE]
     if not edited:
         return {}
