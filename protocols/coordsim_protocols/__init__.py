@@ -1,1 +1,26 @@
-"""The bundled protocols."""
+"""The bundled protocols. They use the public API alone, and register as a third party's would."""
+
+_PLACES = {
+    "protocol": {"ideal": "reference:IDEAL", "naive": "reference:NAIVE", "safe": "reference:SAFE"},
+    "claim": {
+        "read-then-write": "claim.read_then_write:ReadThenWrite",
+        "compare-and-swap": "claim.compare_and_swap:CompareAndSwap",
+        "lease": "claim.lease:Lease",
+        "central": "claim.central:Central",
+    },
+    "handoff": {
+        "none": "handoff.none:NoHandoff",
+        "fire-and-forget": "handoff.integrators:FireAndForget",
+        "acknowledged": "handoff.integrators:Acknowledged",
+    },
+    "integration": {
+        "direct": "integration.direct:DirectMerge",
+        "rebase-test-push": "integration.rebase_test_push:RebaseTestPush",
+        "serial-queue": "integration.queues:SerialQueue",
+        "batch-queue": "integration.queues:BatchQueue",
+    },
+    "worker": {"standard": "reference:Worker"},
+    "model": {"two-phase-commit": "classics.two_phase_commit:two_phase_commit"},
+}
+
+CATALOG = {kind: {name: f"{__name__}.{place}" for name, place in places.items()} for kind, places in _PLACES.items()}

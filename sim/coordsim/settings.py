@@ -8,6 +8,7 @@ from pydantic_core import ErrorDetails
 
 from coordsim.errors import InputError, unknown
 from coordsim.kernel.durations import distribution, milliseconds
+from coordsim.kernel.frozen import Constant
 
 
 def _duration(given: object) -> str:
@@ -34,16 +35,12 @@ def _sourced(basis: str, default: object, meaning: str, source: str, sweep: Any,
     return Field(default, description=meaning, json_schema_extra=extra, **limits)
 
 
-def measured(
-    default: object, meaning: str, source: str, sweep: tuple[object, ...] = (), **limits: Any
-) -> Any:
+def measured(default: object, meaning: str, source: str, sweep: tuple[object, ...] = (), **limits: Any) -> Any:
     """A default that was measured on `source`. `sweep` holds the ends of its plausible range."""
     return _sourced("measured", default, meaning, source, sweep, limits)
 
 
-def published(
-    default: object, meaning: str, source: str, sweep: tuple[object, ...] = (), **limits: Any
-) -> Any:
+def published(default: object, meaning: str, source: str, sweep: tuple[object, ...] = (), **limits: Any) -> Any:
     """A default that `source` states."""
     return _sourced("published", default, meaning, source, sweep, limits)
 
@@ -64,7 +61,7 @@ class Parameter(NamedTuple):
     sweep: tuple[object, ...]
 
 
-class Settings(BaseModel):
+class Settings(BaseModel, Constant):
     """Frozen settings. A wrong key or value is an `InputError` that names it."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)

@@ -1,1 +1,33 @@
-"""The command line."""
+"""The command line: a thin shell over the functions of `coordsim`. Commands import what they need as they run."""
+
+import sys
+
+import typer
+
+from coordsim.cli.importing import import_
+from coordsim.cli.listing import list_
+from coordsim.cli.running import run
+from coordsim.errors import InputError
+
+app = typer.Typer(
+    help="Simulate, fuzz and check the protocols by which coding agents share work.\n\n"
+    "Exit status: 0 passed or done, 1 violated, 2 bad input, 3 inconclusive or stalled.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+COMMANDS = [run, list_]
+for command in COMMANDS:
+    app.command(command.__name__.rstrip("_"))(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        from coordsim.cli.common import notice
+
+        notice(f"error: {error}")
+        sys.exit(2)

@@ -27,6 +27,10 @@ class Event(Value):
     def __str__(self) -> str:
         return self.says.format_map(structs.asdict(self)) if self.says else repr(self)
 
+    def logged(self) -> dict[str, Any]:
+        """Its line in the log of a timed run."""
+        return {**structs.asdict(self), "event": type(self).__name__}
+
 
 def on(*kinds: type[Event]) -> Callable[[Handler], Handler]:
     """Have a monitor's method called with every event of these kinds, subclasses included."""
@@ -60,6 +64,17 @@ class Observer(Monitor):
     now: Callable[[], int] = staticmethod(int)
 
 
+class Recorder(Observer):
+    """Keeps every event."""
+
+    def __init__(self) -> None:
+        self.events: list[Event] = []
+
+    @on(Event)
+    def record(self, event: Event) -> None:
+        self.events.append(event)
+
+
 class Invariant(Monitor):
     """A promise about every run. Its name comes from the class, and its promise from the docstring."""
 
@@ -77,6 +92,9 @@ class Always(Invariant):
 
 class Finally(Invariant):
     """Holds once faults stop and the actors have had their turns."""
+
+    ends_run: ClassVar[bool] = False
+    """Whether it is the goal: a timed run ends as soon as nothing is owed to it or to any other `Finally`."""
 
     def owed(self) -> Collection[object]:
         """What has yet to happen. The invariant holds while this is empty."""

@@ -1,1 +1,24 @@
-"""The team model."""
+"""The team model: what a policy is written with."""
+
+from coordsim.team.agent import REWORK, Agent, Claimed, Implementing, LetGo
+from coordsim.team.assembly import Team
+from coordsim.team.metrics import Counted
+from coordsim.team.policies import ClaimPolicy, HandoffPolicy, IntegrationPolicy, Policy, Protocol, Worker
+from coordsim.team.settings import Member
+
+__all__ = [
+    "REWORK",
+    "Agent",
+    "ClaimPolicy",
+    "Claimed",
+    "Counted",
+    "HandoffPolicy",
+    "Implementing",
+    "IntegrationPolicy",
+    "LetGo",
+    "Member",
+    "Policy",
+    "Protocol",
+    "Team",
+    "Worker",
+]

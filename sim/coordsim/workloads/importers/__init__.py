@@ -79,6 +79,16 @@ def load_tasks(
     return reading.workload()
 
 
+def load_document(document: dict[str, Any], source: str) -> Workload:
+    """The tasks that a scenario holds: a saved workload, or `tasks` with the columns of the plain table."""
+    reading = Reading(source, include_done=False)
+    if "format" in document:
+        saved.read(reading, document)
+    else:
+        plain.read(reading, reading.placed("task", document["tasks"]), only_known_keys=True)
+    return reading.workload()
+
+
 def _tracker_file(path: Path) -> Path:
     """The tracker's file if `path` is a project or tracker folder, and otherwise `path`."""
     if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on an overlong name)

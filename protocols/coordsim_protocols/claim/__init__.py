@@ -1,0 +1,1 @@
+"""Claim policies: who takes which task."""

@@ -1,0 +1,54 @@
+from coordsim import Agent, Claim, ClaimPolicy, Service, Table, Team, assumed, handle, operation
+from coordsim.services import Capabilities, Tracker
+
+
+class Bench(Service):
+    """The agents that wait to be given a task, by their capabilities and in the order in which they came."""
+
+    def __init__(self) -> None:
+        self.waiting: Table[Capabilities, list[str]] = Table()
+        self.seated: set[str] = set()
+
+    def placeable(self) -> list[Capabilities]:
+        return [group for group in self.waiting if self.peer(Tracker).has_ready(group)]
+
+    @operation(uses=[Tracker])
+    def sit(self, agent: str, capabilities: Capabilities) -> None:
+        if agent not in self.seated and not self.peer(Tracker).holds_any(agent):
+            self.seated.add(agent)
+            self.waiting.setdefault(capabilities, []).append(agent)
+
+    @operation(when=placeable, uses=[Tracker], idle=True)
+    def has_work(self) -> None:
+        """Blocks until some waiting agent can do some ready task."""
+
+    @operation(uses=[Tracker])
+    def assign_next(self) -> None:
+        for group in self.placeable()[:1]:
+            agent = self.waiting[group].pop(0)
+            self.seated.remove(agent)
+            if not self.waiting[group]:
+                del self.waiting[group]
+            tracker = self.peer(Tracker)
+            tracker.grant(Claim(str(tracker.best(group)), agent))
+
+
+bench = handle(Bench)
+
+
+class Central(ClaimPolicy):
+    """One dispatcher gives each ready task to a waiting agent. No claims race, but it handles one at a time."""
+
+    program: bool = assumed(False, "The dispatcher is a plain program, not a model.")
+
+    def install(self, team: Team) -> None:
+        team.service(Bench())
+        team.helper("dispatcher", self.dispatch, program=self.program)
+
+    async def dispatch(self, dispatcher: Agent) -> None:
+        await bench.has_work()
+        await bench.assign_next()
+
+    async def next_claim(self, agent: Agent) -> Claim | None:
+        await bench.sit(agent.name, agent.capabilities)
+        return await agent.tracker.assigned(agent.name)

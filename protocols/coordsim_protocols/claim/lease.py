@@ -1,0 +1,30 @@
+from coordsim import Agent, Claim, ClaimPolicy, Duration, Team, assumed, milliseconds, published, sleep
+
+
+class Lease(ClaimPolicy):
+    """A claim that expires unless heartbeats renew it, with a token that fences off a superseded owner."""
+
+    ttl: Duration = published("5m", "How long a claim lasts without a heartbeat.", "beads")
+    heartbeats: int = assumed(2, "Heartbeats sent within one `ttl`.", ge=1, le=1000)
+    sidecar: bool = assumed(True, "Heartbeats come from a process of their own, not only between model calls.")
+    fencing: bool = assumed(True, "The repository refuses a merge whose token is not the current one.")
+
+    async def next_claim(self, agent: Agent) -> Claim | None:
+        return await agent.tracker.claim_next(agent.capabilities, agent.name, self.ttl, self.fencing)
+
+    async def keep(self, agent: Agent, claim: Claim) -> None:
+        if not self.sidecar:
+            await agent.tracker.renew(agent.name)
+
+    async def recover(self, agent: Agent) -> None:
+        # The sidecar would renew a forgotten lease for ever.
+        await agent.tracker.release_all(agent.name)
+
+    def equip(self, team: Team, name: str) -> None:
+        period = max(1, (milliseconds(self.ttl) - 1) // self.heartbeats)
+
+        async def beat(_: None) -> None:
+            await sleep(period, then=Agent.tracker.heartbeat(name))
+
+        if self.sidecar:
+            team.model.actor(f"{name}/heartbeat", beat, host=name)

@@ -1,0 +1,1 @@
+"""Textbook protocols with published state counts."""

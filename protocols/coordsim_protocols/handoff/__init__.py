@@ -1,0 +1,1 @@
+"""Handoff policies: how responsibility moves."""

@@ -1,0 +1,1 @@
+"""Real coordination failures, each in a broken and a fixed form."""

@@ -1,0 +1,1 @@
+"""Integration policies: how work reaches main."""

@@ -1,0 +1,86 @@
+"""Merge queues in which one program tests what is at the front, and authors wait for the verdict."""
+
+from collections import deque
+
+from coordsim import Agent, Change, IntegrationPolicy, Outcome, Service, Table, Team, assumed, handle, operation
+
+Batch = tuple[Change, ...]
+
+
+class Queue(Service):
+    """It keeps a batch until it is settled, so nothing is lost when the merger crashes."""
+
+    def __init__(self) -> None:
+        self.waiting: deque[Change] = deque()
+        self.batches: deque[Batch] = deque()
+        self.verdicts: Table[Change, Outcome | None] = Table()
+        """None while a change is in the queue."""
+
+    @operation
+    def submit(self, change: Change) -> None:
+        if change not in self.verdicts:
+            self.verdicts[change] = None
+            self.waiting.append(change)
+
+    @operation(when=lambda self, change: self.verdicts.get(change), keyed=True)
+    def verdict(self, change: Change) -> Outcome:
+        outcome = self.verdicts.pop(change)
+        assert outcome
+        return outcome
+
+    @operation(when=lambda self: self.batches or self.waiting, idle=True)
+    def front(self, size: int) -> Batch:
+        if not self.batches:
+            self.batches.append(tuple([self.waiting.popleft() for _ in range(min(size, len(self.waiting)))]))
+        return self.batches[0]
+
+    @operation
+    def settle(self, verdicts: tuple[tuple[Change, Outcome], ...], bisect: bool) -> None:
+        """Answer some changes of the front batch. The rest stay at the front, in two halves if `bisect`."""
+        answered = dict(verdicts)
+        rest = tuple([change for change in self.batches.popleft() if change not in answered])
+        half = len(rest) // 2 if bisect else 0
+        self.batches.extendleft(batch for batch in (rest[half:], rest[:half]) if batch)
+        for change, outcome in verdicts:
+            self.verdicts[change] = outcome
+            self.wake(change)
+
+
+queue = handle(Queue)
+
+
+class SerialQueue(IntegrationPolicy):
+    """A merge queue that tests one change at a time on top of main."""
+
+    @property
+    def batch_size(self) -> int:
+        return 1
+
+    def install(self, team: Team) -> None:
+        team.service(Queue())
+        team.helper("merger", self.merge_front, program=True)
+
+    async def integrate(self, agent: Agent, change: Change) -> Outcome:
+        await queue.submit(change)
+        return await queue.verdict(change)
+
+    async def merge_front(self, merger: Agent) -> None:
+        batch = await queue.front(self.batch_size)
+        build = await merger.test(*batch)
+        verdicts = [(change, Outcome.CONFLICT) for change in batch if change not in build.changes]
+        if build.green and build.changes:
+            outcomes = zip(build.changes, await merger.repo.merge_all(build.changes, build.head), strict=True)
+            verdicts += [(change, outcome) for change, outcome in outcomes if outcome is not Outcome.MOVED]
+        elif len(build.changes) == 1:
+            verdicts.append((build.changes[0], Outcome.RED))
+        await queue.settle(tuple(verdicts), not build.green)
+
+
+class BatchQueue(SerialQueue):
+    """A merge queue that tests all waiting changes together, and splits a batch that fails in two."""
+
+    size: int = assumed(16, "The most changes in a batch.", ge=1)
+
+    @property
+    def batch_size(self) -> int:
+        return self.size

@@ -1,0 +1,49 @@
+"""The random streams of a timed run. Each serves one purpose, so two protocols on one seed face the same luck."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping
+from random import Random
+from typing import Any
+
+from coordsim.kernel.durations import HOUR, Time, keyed_seed, samples
+from coordsim.kernel.requests import Choice
+
+
+class Dice:
+    def __init__(self, seed: int, rates: Mapping[str, float]) -> None:
+        self.seed, self.rates = seed, rates
+        self.lengths: dict[Time, Callable[[], int]] = {}
+        self._streams: dict[tuple[str, ...], Random] = {}
+        self._asked: Counter[Hashable] = Counter()
+
+    def stream(self, *purpose: str) -> Random:
+        if purpose not in self._streams:
+            self._streams[purpose] = Random(keyed_seed(self.seed, *purpose))
+        return self._streams[purpose]
+
+    def length(self, time: Time) -> int:
+        """One draw of a wait, in milliseconds."""
+        if type(time) is int and time >= 0:
+            return time
+        if time not in self.lengths:
+            if not isinstance(time, str):
+                raise ValueError(f"a wait takes text such as '90s', or whole milliseconds from 0 up, not {time!r}")
+            self.lengths[time] = samples(time, self.seed, "wait", time).__next__
+        return self.lengths[time]()
+
+    def pick(self, actor: str, choice: Choice) -> int:
+        return self.stream("choice", actor).choices(range(len(choice.options)), choice.weights)[0]
+
+    def strikes(self, fault: str, key: Any = None) -> bool:
+        """Whether a fault takes this opportunity."""
+        rate = self.rates.get(fault)
+        if not rate:
+            return False
+        if key is None:
+            return self.stream(fault).random() < rate
+        self._asked[fault, key] += 1
+        return keyed_seed(self.seed, fault, key, self._asked[fault, key]) < rate * 2**64
+
+    def until(self, fault: str, victim: str = "") -> int:
+        """The time to the next strike of a fault whose rate is hourly."""
+        return 1 + round(self.stream(fault, victim).expovariate(self.rates[fault] / HOUR))

@@ -1,0 +1,349 @@
+"""One timed run."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
+from functools import partial
+from typing import Any, Literal
+
+import simpy
+
+from coordsim.drivers.timed.dice import Dice
+from coordsim.drivers.timed.mishaps import Mishaps
+from coordsim.drivers.timed.runners import Alarm, Runner, Signal, Span, TimedOperation
+from coordsim.drivers.timed.waiting import Room, Waiting
+from coordsim.errors import ModelError
+from coordsim.kernel.blame import blaming
+from coordsim.kernel.events import Event, Finally, Observer, Value
+from coordsim.kernel.faults import EARLY_TIMER, RATE_LIMIT
+from coordsim.kernel.model import Cost, Model
+from coordsim.kernel.moves import Move
+from coordsim.kernel.requests import COORDINATION, IDLE, RETIRED, TIMEOUT, Choice, Failure, Select, Target, Wait
+from coordsim.kernel.services import Timer
+from coordsim.kernel.world import Finding, World, rules
+
+MOST_EVENTS_AN_INSTANT = 1_000_000
+LAST = 1 << 31
+"""A priority behind every actor's."""
+
+Outcome = Literal["finished", "deadline", "stalled"]
+
+
+class Violation(Value):
+    """The first time that an invariant was violated in a run, and how often it was in all."""
+
+    invariant: str
+    message: str
+    at_ms: int
+    step: int
+    count: int = 1
+
+
+class _Over(BaseException):
+    """Ends a run from inside an event."""
+
+
+class TimedRun(World):
+    """Call `run` once. With `trace`, it keeps the run's `moves`, which replay it, and each actor's `spans`."""
+
+    def __init__(self, model: Model, seed: int = 0, observers: Iterable[Observer] = (), trace: bool = False) -> None:
+        observers = list(observers)
+        super().__init__(model, observers)
+        self.env = simpy.Environment()
+        self.now = self.steps = 0
+        self.outcome: Outcome = "stalled"
+        self.violations: dict[str, Violation] = {}
+        self.reached: set[str] = set()
+        """The `Sometimes` invariants that the run reached."""
+        self.faults: Counter[str] = Counter()
+        self.faults_on = frozenset(kind for kind, rate in model.faults.rates.items() if rate)
+        self.tracing = trace
+        self.moves: list[Move] = []
+        self.spans: list[Span] = []
+        self.dice = Dice(seed, model.faults.rates)
+        self._ties = self.dice.stream("ties")
+        self._schedule: Callable[[Signal, Any, int], None] = self.env.schedule
+        self._ringing: list[Callable[[Any], None]] = [self._complete]
+        self._waiting = Waiting(self, self.env, self._complete, self._ties)
+        self._stirred: list[Room] = []
+        self._timers: dict[tuple[str, Hashable], Signal] = {}
+        self._goals = [each for each in self.invariants.values() if isinstance(each, Finally)]
+        self._has_end = any(goal.ends_run for goal in self._goals)
+        self._owed, self._progress_at, self._progress = -1, 0, 0
+        self._goal_room: Room = {}
+        self._current: Runner | None = None
+        self.runners = {
+            name: Runner(actor, self.faults_on, self.publish, self._ties.getrandbits(30))
+            for name, actor in model.actors.items()
+        }
+        operations: dict[Cost | None, dict[Target, TimedOperation]] = {}
+        for runner in self.runners.values():
+            runner.operations, runner.watched = operations.setdefault(runner.actor.cost, {}), trace
+        self._unpaid: dict[Target, TimedOperation] = {}
+        for observer in observers:
+            observer.now = partial(getattr, self, "now")
+        self._mishaps = Mishaps(self)
+
+    def run(self) -> Outcome:
+        """Run until nothing is owed, the deadline comes, or nothing moves on any more."""
+        try:
+            with blaming(lambda: self._current.stack() if self._current else []):
+                self._start()
+                self._loop()
+        except _Over:
+            pass
+        finally:
+            for runner in self.runners.values():
+                runner.discard()
+        for runner in self.runners.values():
+            self.book(runner, IDLE)
+        return self.outcome
+
+    def after(self, delay: int, action: Callable[[], None], priority: int | None = None) -> Signal:
+        """Do something that is no actor's request."""
+        due = self.now + delay
+
+        def act(_: Signal) -> None:
+            self.now, self._current = due, None
+            action()
+            self._settle()
+
+        signal = Signal(act)
+        self._schedule(signal, self._ties.getrandbits(30) if priority is None else priority, delay)
+        return signal
+
+    def begin(self, runner: Runner) -> None:
+        """Start an actor with its first memory."""
+        self._current = runner
+        self.book(runner, IDLE)
+        self._issue(runner, runner.start(runner.actor.memory))
+
+    def book(self, runner: Runner, label: Hashable) -> None:
+        """Close an actor's present stretch of time, and open one under another label."""
+        if self.now > runner.since:
+            runner.ledger[runner.label] += self.now - runner.since
+            if self.tracing:
+                self.spans.append(Span(runner.actor.name, runner.label, runner.since, self.now))
+        runner.label, runner.since = label, self.now
+
+    def count(self, move: Move) -> None:
+        """Note a step that does not take the fast path."""
+        self.steps += 1
+        if move.fault:
+            self.faults[move.fault] += 1
+        if self.tracing:
+            self.moves.append(move)
+
+    def ring(self, alarm: Alarm, delay: int) -> None:
+        alarm.due, alarm.callbacks = self.now + delay, self._ringing
+        self._schedule(alarm, alarm.runner.rank, delay)
+
+    def withdraw(self, runner: Runner) -> list[Alarm]:
+        """Take back every branch of an actor's request, and return them."""
+        if runner.selecting is None:
+            alarms, runner.alarm = [runner.alarm], Alarm(runner)
+        else:
+            alarms, runner.selecting = runner.selecting, None
+        for alarm in alarms:
+            alarm.callbacks = []
+            self._waiting.leave(alarm)
+        return alarms
+
+    def _start(self) -> None:
+        for name, service in self.services.items():
+            for key, timer in service._timers.items():
+                self.timer_changed(name, key, timer)
+        if self.model.deadline is not None:
+            self.after(self.dice.length(self.model.deadline), partial(self._end, "deadline"), LAST)
+        else:
+            self._watch_for_stall(self.dice.length(self.model.patience), -1)
+        for runner in self.runners.values():
+            self.begin(runner)
+        self._stirred.append(self._goal_room)
+        self._settle()
+
+    def _loop(self) -> None:
+        step = self.env.step
+        while True:
+            before = self.now, self._progress
+            for _ in range(MOST_EVENTS_AN_INSTANT):
+                step()
+            if before == (self.now, self._progress):
+                self._stop_waiting()
+
+    def _complete(self, alarm: Any) -> None:
+        """An actor's latency or wait is over. This and `_issue` are the hot path, so they inline what they can."""
+        runner = self._current = alarm.runner
+        now = self.now = alarm.due
+        operation, result, fault = alarm.operation, None, None
+        if operation is not None:
+            self.reach = operation.reach
+            if operation.ready is not None and not operation.ready(*alarm.arguments[: operation.guarded]):
+                self._waiting.join(alarm, operation)
+                if alarm.branch == 0 and runner.label is COORDINATION:
+                    self.book(runner, operation.waiting_label)
+                return
+            if operation.faults:
+                fault = self._call_fault(operation)
+                result = self.perform(operation, alarm.arguments, fault)
+            else:
+                result = operation.run(*alarm.arguments)
+            runner.tokens += operation.tokens
+            for room in operation.rooms:
+                if room:
+                    self._stirred.append(room)
+        if runner.selecting is not None:
+            self.withdraw(runner)
+            if type(result) is not Failure:
+                result = alarm.branch, result
+        if runner.watched or fault:
+            self.count(Move(runner.actor.name, alarm.branch, fault))
+            self.book(runner, IDLE)
+            runner.resume(result)
+            self._mishaps.compact_if_due(runner)
+            request = runner.request
+        else:
+            self.steps += 1
+            runner.ledger[runner.label] += now - runner.since
+            runner.since = now
+            request = runner.resume(result)
+        self._issue(runner, request)
+        if self._stirred:
+            self._settle()
+
+    def _issue(self, runner: Runner, request: Any) -> None:
+        kind = type(request)
+        if kind is tuple or kind is Wait:
+            runner.label = self._set(runner.alarm, request)
+        elif kind is Select:
+            runner.selecting = [Alarm(runner, index) for index in range(len(request.branches))]
+            labels = [self._set(alarm, request.branches[alarm.branch]) for alarm in runner.selecting]
+            runner.label = IDLE if request is RETIRED else labels[0]
+        else:
+            self._decide(runner, request)
+
+    def _set(self, alarm: Alarm, branch: Any) -> Hashable:
+        """Schedule the end of a call's latency or of a wait, and give the label of that time."""
+        runner = alarm.runner
+        if type(branch) is tuple:
+            called, alarm.arguments = branch
+            operation = runner.operations.get(called) or self._bind(runner, called)
+            alarm.operation, delay, label = operation, operation.latency(), COORDINATION
+        else:
+            delay, label = self._delay(branch.kind, branch.time), branch.label
+            if branch.then is None:
+                alarm.operation = None
+            else:
+                called, alarm.arguments = branch.then
+                alarm.operation = self._unpaid.get(called) or self._bind(None, called)
+        alarm.due, alarm.callbacks = self.now + delay, self._ringing
+        self._schedule(alarm, runner.rank, delay)
+        return label
+
+    def _decide(self, runner: Runner, request: Any) -> None:
+        """Choices take no time."""
+        name = runner.actor.name
+        for _ in range(MOST_EVENTS_AN_INSTANT):
+            if type(request) is Choice:
+                index = self.dice.pick(name, request)
+                move, answer = Move(name, index), request.options[index]
+            else:
+                answer = next((kind for kind in request.kinds if self.dice.strikes(kind, request.key)), None)
+                move = Move(name, 0, answer)
+            self.count(move)
+            request = runner.resume(answer)
+            if type(request) in (tuple, Wait, Select):
+                return self._issue(runner, request)
+        return self._stop_waiting()
+
+    def _bind(self, runner: Runner | None, called: Target) -> TimedOperation:
+        """Bind an operation for a runner, or for whoever makes it at the end of a wait, which is its only cost."""
+        reach = called.service, *rules(self.model, called.service, called.method).uses
+        costs = self.model.costs
+        cost = Cost() if runner is None else runner.actor.cost or costs.get(repr(called), costs[called.service])
+        operation = TimedOperation(self, called, cost, self.dice.seed, [self._waiting.rooms[name] for name in reach])
+        if runner is None:
+            operation.faults = []
+        (runner.operations if runner else self._unpaid)[called] = operation
+        return operation
+
+    def _delay(self, kind: str, time: Any) -> int:
+        delay = self.dice.length(time)
+        if kind is TIMEOUT and EARLY_TIMER in self.faults_on and self.dice.strikes(EARLY_TIMER):
+            self.faults[EARLY_TIMER] += 1
+            return self.dice.stream("how early").randint(0, delay)
+        return delay
+
+    def _call_fault(self, operation: TimedOperation) -> str | None:
+        for kind in operation.faults:
+            if kind == RATE_LIMIT:
+                # A call that takes no time would be refused for ever within one instant.
+                if self.now < self._mishaps.limited_until and operation.cost.latency:
+                    return kind
+            elif self.dice.strikes(kind):
+                return kind
+        return None
+
+    def _settle(self) -> None:
+        """After a step, call the lines that it may have unblocked, and see whether the run is over."""
+        while self._stirred:
+            room = self._stirred.pop()
+            if room is not self._goal_room:
+                self._waiting.stir(room)
+            elif (owed := sum([len(goal.owed()) for goal in self._goals])) != self._owed:
+                self._owed, self._progress_at, self._progress = owed, self.now, self._progress + 1
+                if self._has_end and not owed:
+                    self._end("finished")
+
+    def _watch_for_stall(self, patience: int, progress: int) -> None:
+        if progress == self._progress:
+            self._stop_waiting()
+        seen = self._progress or 1
+        self.after(patience, lambda: self._watch_for_stall(patience, seen), LAST)
+
+    def _stop_waiting(self) -> None:
+        if operation := self._waiting.overlooked():
+            raise ModelError(f"{operation.target} is keyed and could go on, but its service never called wake(key)")
+        self.now = max((runner.since for runner in self.runners.values()), default=0)
+        for debt in self.owed():
+            self.violations[debt.invariant] = Violation(debt.invariant, debt.message, self._progress_at, self.steps)
+        self._end("stalled" if self._owed else "finished")
+
+    def _end(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+        raise _Over
+
+    def route(self, kind: type[Event]) -> list[Callable[[Event], object]]:
+        handlers = super().route(kind)
+        if any(goal.handlers(kind) for goal in self._goals):
+            handlers.append(lambda _: self._stirred.append(self._goal_room))
+        return handlers
+
+    def found(self, finding: Finding) -> None:
+        name = finding.invariant
+        if not finding.violated:
+            self.reached.add(name)
+        elif earlier := self.violations.get(name):
+            self.violations[name] = earlier.but(count=earlier.count + 1)
+        else:
+            self.violations[name] = Violation(name, finding.message, self.now, self.steps)
+
+    def strike(self, actor: str, fault: str) -> None:
+        super().strike(actor, fault)
+        self._stirred += [self._waiting.rooms[name] for name in self.model.mourners]
+
+    def timer_changed(self, service: str, key: Hashable, timer: Timer | None) -> None:
+        if earlier := self._timers.pop((service, key), None):
+            earlier.callbacks = []
+        if timer is not None:
+            action = partial(self._fire, service, key)
+            self._timers[service, key] = self.after(self._delay(timer.kind, timer.time), action)
+
+    def _fire(self, service: str, key: Hashable) -> None:
+        del self._timers[service, key]
+        self.count(Move(service, repr(key)))
+        self.fire(service, key)
+        self._stirred += [self._waiting.rooms[name] for name in self.reach]
+
+    def woken(self, service: str, key: Hashable) -> None:
+        if room := self._waiting.keyed.get((service, key)):
+            self._stirred.append(room)

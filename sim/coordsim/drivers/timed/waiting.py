@@ -1,0 +1,89 @@
+"""Blocked calls. They stand in lines and are woken, so that a step costs the same however many wait."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from random import Random
+from typing import Any
+
+import simpy
+
+from coordsim.drivers.timed.runners import Alarm, Signal, TimedOperation
+from coordsim.kernel.world import World
+
+Room = dict[tuple[TimedOperation, tuple[Any, ...]], "Line"]
+"""The lines that one change may unblock: those of a service, or of one key of a service."""
+
+
+class Line(Signal):
+    """Callers that wait for the same condition, first come first served."""
+
+    def __init__(self, operation: TimedOperation, arguments: tuple[Any, ...], room: Room) -> None:
+        self.callbacks = None  # type: ignore[assignment]  # SimPy's mark of an event that is not in the queue
+        self.operation, self.arguments, self.room = operation, arguments, room
+        self.alarms: OrderedDict[Alarm, None] = OrderedDict()
+
+
+class Waiting:
+    """All the lines of one run. `release` completes a call that is no longer blocked."""
+
+    def __init__(self, world: World, env: simpy.Environment, release: Callable[[Alarm], None], ties: Random) -> None:
+        self.world, self.env, self.release, self.ties = world, env, release, ties
+        self.rooms: dict[str, Room] = {name: {} for name in world.services}
+        self.keyed: dict[tuple[str, Hashable], Room] = {}
+        self._serving: list[Callable[[Any], None]] = [self._serve]
+
+    def join(self, alarm: Alarm, operation: TimedOperation) -> None:
+        arguments, service = alarm.arguments[: operation.guarded], operation.target.service
+        keyed = operation.rules.keyed
+        room = (
+            self.keyed.setdefault((service, arguments[0] if arguments else None), {}) if keyed else self.rooms[service]
+        )
+        line = room.get((operation, arguments))
+        if line is None:
+            line = room[operation, arguments] = Line(operation, arguments, room)
+            # An unkeyed guard may read its peers, so their changes must reach it too.
+            for peer in () if keyed else operation.rules.uses:
+                self.rooms[peer][operation, arguments] = line
+        line.alarms[alarm] = None
+        alarm.line = line
+
+    def leave(self, alarm: Alarm) -> None:
+        line, alarm.line = alarm.line, None
+        if line is None:
+            return
+        del line.alarms[alarm]
+        if not line.alarms:
+            operation, arguments = line.operation, line.arguments
+            del line.room[operation, arguments]
+            if not operation.rules.keyed:
+                for peer in operation.rules.uses:
+                    del self.rooms[peer][operation, arguments]
+            elif not line.room:
+                del self.keyed[operation.target.service, arguments[0] if arguments else None]
+
+    def stir(self, room: Room) -> None:
+        """Call the lines of a room that are no longer blocked."""
+        for line in room.values():
+            if line.callbacks is None and self.world.can(line.operation, line.arguments):
+                self._call(line)
+
+    def overlooked(self) -> TimedOperation | None:
+        """An operation that could go on but was never woken."""
+        lines = (line for room in self.keyed.values() for line in room.values() if line.callbacks is None)
+        return next((line.operation for line in lines if self.world.can(line.operation, line.arguments)), None)
+
+    def _call(self, line: Line) -> None:
+        period = line.operation.cost.poll_ms if line.operation.rules.polled else 0
+        # Of n callers who each look once a period at random times, the next looks after period / n on average.
+        delay = round(self.ties.expovariate(len(line.alarms) / period)) if period else 0
+        line.callbacks = self._serving
+        self.env.schedule(line, next(iter(line.alarms)).runner.rank, delay)  # type: ignore[arg-type]
+
+    def _serve(self, line: Any) -> None:
+        if line.alarms and self.world.can(line.operation, line.arguments):
+            alarm = next(iter(line.alarms))
+            self.leave(alarm)
+            alarm.due = int(self.env.now)
+            self.release(alarm)
+            if line.alarms and line.callbacks is None and self.world.can(line.operation, line.arguments):
+                self._call(line)

@@ -1,0 +1,136 @@
+"""A model: the actors, services and invariants that every driver runs."""
+
+from collections.abc import Callable, Coroutine, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+from coordsim.errors import ModelError
+from coordsim.kernel.durations import Time
+from coordsim.kernel.events import Invariant, Value
+from coordsim.kernel.faults import ACTOR_FAULTS, HALT, Faults
+from coordsim.kernel.frozen import Frozen, Unfreezable, snapshot
+from coordsim.kernel.services import Service, handle
+
+S = TypeVar("S", bound=Service)
+Turn = Callable[[Any], Coroutine[Any, Any, Any]]
+
+RESTARTS = tuple(kind for kind in ACTOR_FAULTS if kind != HALT)
+"""What may strike an actor by default: anything after which it comes back."""
+
+
+class Cost(Value):
+    """What one call takes in a timed run. `poll_ms` is how often a caller of a `polled` operation looks."""
+
+    latency: Time = 0
+    tokens: int = 0
+    poll_ms: int = 0
+
+
+FREE = Cost()
+
+
+class Actor(Value):
+    name: str
+    turn: Turn
+    memory: Hashable
+    host: str
+    faults: tuple[str, ...]
+    cost: Cost | None
+
+
+@dataclass
+class Model:
+    """A description of a system. Runs copy what they need from it, so one model serves any number of them."""
+
+    name: str = "model"
+    faults: Faults = field(default_factory=Faults)
+    deadline: Time | None = None
+    """A timed run that gets this far is finished."""
+    patience: Time = "24h"
+    """A timed run in which nothing that is owed changes for this long has stalled."""
+    max_halts: int | None = None
+    """How many actors may crash for good."""
+    timed_only: bool = False
+    """Its promises depend on how long things take, so only timed runs can judge it."""
+    waived: dict[str, str] = field(default_factory=dict)
+    """Invariants that are counted but not promised, from name to reason."""
+    interchangeable: list[tuple[str, ...]] = field(default_factory=list)
+    """Groups of actors that differ in nothing but their names."""
+    actors: dict[str, Actor] = field(default_factory=dict, init=False)
+    services: dict[str, Service] = field(default_factory=dict, init=False)
+    costs: dict[str, Cost] = field(default_factory=dict, init=False)
+    """By service, or by `service.operation`."""
+    invariants: dict[str, Invariant] = field(default_factory=dict, init=False)
+
+    def actor(
+        self,
+        name: str,
+        turn: Turn,
+        memory: Hashable = None,
+        *,
+        host: str = "",
+        faults: Iterable[str] = RESTARTS,
+        cost: Cost | None = None,
+    ) -> None:
+        """Add an actor, whose `async def turn(memory) -> memory` is called again and again.
+
+        host: makes it a sidecar, which pauses, crashes and restarts with that actor.
+        faults: which of crash, halt, pause and compaction may strike it.
+        cost: what each of its calls takes, in place of the service's own cost.
+        """
+        self._reserve(name)
+        if host and (host not in self.actors or self.actors[host].host):
+            raise ModelError(f"the host of {name} must be an actor that was added before it, not {host!r}")
+        self.actors[name] = Actor(name, turn, memory, host, () if host else tuple(faults), cost)
+
+    def service(self, service: S, name: str = "", cost: Cost = FREE, costs: Mapping[str, Cost] | None = None) -> S:
+        """Add a service and return its handle. `costs` overrides `cost` for single operations."""
+        name = name or service.service_name
+        self._reserve(name)
+        self.services[name] = service
+        self.costs |= {name: cost} | {f"{name}.{method}": each for method, each in (costs or {}).items()}
+        return handle(type(service), name)
+
+    def invariant(self, *invariants: Invariant) -> None:
+        """Add invariants."""
+        self._reserve()
+        for invariant in invariants:
+            if not isinstance(invariant, Invariant):
+                raise ModelError(f"{invariant!r} is not an invariant; pass an object of Always, Finally or Sometimes")
+            if self.invariants.setdefault(invariant.name, invariant) is not invariant:
+                raise ModelError(f"two invariants are called {invariant.name!r}")
+
+    @cached_property
+    def crews(self) -> list[list[Actor]]:
+        """Each actor with its sidecars."""
+        crews: dict[str, list[Actor]] = {}
+        for actor in self.actors.values():
+            crews.setdefault(actor.host or actor.name, []).append(actor)
+        return list(crews.values())
+
+    @cached_property
+    def initial(self) -> tuple[dict[str, Frozen], dict[str, Frozen]]:
+        """The frozen services and invariants that a run starts from."""
+        return _snapshots(self.services), _snapshots(self.invariants)
+
+    @cached_property
+    def mourners(self) -> tuple[str, ...]:
+        """The services that react to a crash."""
+        return tuple(name for name, each in self.services.items() if type(each).on_crash is not Service.on_crash)
+
+    def _reserve(self, name: str = "") -> None:
+        if name in self.actors or name in self.services:
+            raise ModelError(f"two actors or services are called {name!r}")
+        for stale in ("crews", "initial", "mourners"):
+            vars(self).pop(stale, None)
+
+
+def _snapshots(parts: Mapping[str, object]) -> dict[str, Frozen]:
+    frozen = {}
+    for name, part in parts.items():
+        try:
+            frozen[name] = snapshot(part)
+        except Unfreezable as error:
+            raise ModelError(f"{name}: {error}") from None
+    return frozen

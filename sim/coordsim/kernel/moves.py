@@ -1,0 +1,113 @@
+"""Moves are the decisions that a driver makes. A run is its list of moves, under every driver."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import Any
+
+from coordsim.kernel.events import Value
+from coordsim.kernel.faults import COMPACTION, CRASH, EARLY_TIMER, HALT, PAUSE, Budget
+from coordsim.kernel.model import Actor, Model
+from coordsim.kernel.requests import (
+    RETIRED,
+    SLEEP,
+    TIMEOUT,
+    WORK,
+    Call,
+    Choice,
+    Failure,
+    FaultPoint,
+    Request,
+    Select,
+    Wait,
+)
+from coordsim.kernel.services import Timer
+from coordsim.kernel.world import rules
+
+UP, PAUSED, DOWN, HALTED = "up", "paused", "down", "halted"
+RESUME, RESTART = "resume", "restart"
+STATUS_AFTER = {CRASH: DOWN, HALT: HALTED, PAUSE: PAUSED, COMPACTION: UP, RESUME: UP, RESTART: UP}
+
+
+class Move(Value):
+    """Who moves, which of its branches it takes, and the fault that strikes as it does.
+
+    For an actor, `branch` is an index into its select or its options, or else a key of STATUS_AFTER.
+    For a service, it is the `repr` of the key of the timer that fires.
+    """
+
+    actor: str
+    branch: int | str = 0
+    fault: str | None = None
+
+
+class Offer(Value):
+    """A move that can be made once its call, if it has one, is not blocked."""
+
+    move: Move
+    kind: str = WORK
+    call: Call | None = None
+    result: Any = None
+    """What the actor gets when there is no call."""
+    in_select: bool = False
+    timer: tuple[Hashable, Timer] | None = None
+
+    def answer(self, result: Any) -> Any:
+        """What the actor's await gives, from the result of this branch."""
+        return (self.move.branch, result) if self.in_select and type(result) is not Failure else result
+
+
+def branches(request: Request) -> Sequence[Any]:
+    return request.branches if type(request) is Select else (request,)
+
+
+def request_offers(model: Model, actor: str, request: Request, faults_on: frozenset[str]) -> Iterator[Offer]:
+    """The ways in which a request can end."""
+    if type(request) is Choice:
+        yield from (Offer(Move(actor, index), result=option) for index, option in enumerate(request.options))
+    elif type(request) is FaultPoint:
+        yield Offer(Move(actor))
+        yield from (Offer(Move(actor, 0, kind), result=kind) for kind in request.kinds if kind in faults_on)
+    else:
+        for index, branch in enumerate(branches(request)):
+            kind, call = (branch.kind, branch.then) if type(branch) is Wait else (WORK, branch)
+            # What follows a wait is the actor's own doing, so no fault of a remote call strikes it.
+            faults = rules(model, call[0].service, call[0].method).faults if call is branch else ()
+            offer = Offer(Move(actor, index), kind, call, in_select=type(request) is Select)
+            yield from _with_faults(offer, faults, faults_on)
+
+
+def crew_offers(
+    host: Actor, status: str, request: Request, forgetful: bool, faults_on: frozenset[str]
+) -> Iterator[Offer]:
+    """What can befall an actor and its sidecars. `forgetful` says that it has memory at a checkpoint."""
+    if status in (PAUSED, DOWN):
+        yield Offer(Move(host.name, RESUME if status == PAUSED else RESTART), SLEEP)
+    elif status == UP and request is not RETIRED:
+        for kind in host.faults:
+            if kind in faults_on and (forgetful or kind != COMPACTION):
+                yield Offer(Move(host.name, kind, kind))
+
+
+def timer_offers(service: str, timers: Iterable[tuple[Hashable, Timer]], faults_on: frozenset[str]) -> Iterator[Offer]:
+    """The firing of each of a service's armed timers."""
+    for key, timer in timers:
+        yield from _with_faults(Offer(Move(service, repr(key)), timer.kind, timer=(key, timer)), (), faults_on)
+
+
+def _with_faults(offer: Offer, faults: tuple[str, ...], faults_on: frozenset[str]) -> Iterator[Offer]:
+    yield offer
+    for kind in (EARLY_TIMER,) if offer.kind == TIMEOUT else faults:
+        if kind in faults_on:
+            yield offer.but(move=offer.move.but(fault=kind))
+
+
+def is_busy(offer: Offer) -> bool:
+    """Whether this offer, while it is not blocked, keeps timeouts from being free."""
+    return offer.kind == WORK and offer.move.fault is None
+
+
+def is_allowed(offer: Offer, anyone_busy: bool, budget: Budget, left: tuple[int, ...]) -> bool:
+    """Whether a search may take an offer that is not blocked."""
+    fault = offer.move.fault
+    if offer.kind == TIMEOUT and anyone_busy == (fault is None):
+        return False
+    return fault is None or budget.allows(left, fault)

@@ -1,0 +1,148 @@
+"""Everything that an actor may await. Each await hands one immutable request to the driver."""
+
+from collections.abc import Awaitable, Generator, Hashable, Iterable
+from functools import cache
+from types import GeneratorType, coroutine
+from typing import Any, NoReturn, TypeVar
+
+from coordsim.kernel.durations import Time
+from coordsim.kernel.events import Event, Value
+from coordsim.kernel.frozen import Constant
+
+T = TypeVar("T")
+
+WORK, SLEEP, TIMEOUT = "work", "sleep", "timeout"
+"""The three waits. Untimed, work and a sleep may end at any step. A timeout is free once only sleeps and
+timeouts remain; before that it is the fault `early_timer`."""
+
+COORDINATION, BLOCKED, IDLE, DOWNTIME = "coordination", "blocked", "idle", "down"
+"""The labels under which a timed run books an actor's time, beside those that it gives its own waits."""
+
+
+class Target(Constant):
+    """One operation of one service. `target` keeps one object for each, so identity is equality."""
+
+    def __init__(self, service: str, method: str) -> None:
+        self.service, self.method = service, method
+
+    def __repr__(self) -> str:
+        return f"{self.service}.{self.method}"
+
+
+target = cache(Target)
+Call = tuple[Target, tuple[Any, ...]]
+
+
+class Wait(Value, gc=False):
+    kind: str
+    time: Time
+    label: Hashable
+    then: Call | None = None
+
+
+class Select(Value, gc=False):
+    branches: tuple[Call | Wait, ...]
+
+
+class Choice(Value):
+    options: tuple[Any, ...]
+    weights: tuple[float, ...] | None = None
+
+
+class FaultPoint(Value):
+    kinds: tuple[str, ...]
+    key: Hashable
+
+
+Request = Call | Wait | Select | Choice | FaultPoint
+RETIRED = Select(())
+
+
+class CallFailed(Exception):
+    """An operation reported failure. Uncaught, it starts the turn again from the last checkpoint."""
+
+
+class Unconfirmed(CallFailed):
+    """The operation may have taken effect all the same."""
+
+
+class RateLimited(CallFailed):
+    """The operation was refused and had no effect."""
+
+
+class Failure(Value):
+    """The result of a call that is to raise in its caller."""
+
+    error: type[CallFailed]
+
+
+def _request(awaitable: Any) -> Any:
+    if type(awaitable) is GeneratorType:
+        request = next(awaitable)
+        if type(request) is tuple or type(request) is Wait:
+            return request
+    getattr(awaitable, "close", int)()
+    raise TypeError("`select` and `then` take operations and waits that have not been awaited, and nothing else")
+
+
+@coroutine
+def work(time: Time, label: Hashable = WORK, then: Awaitable[Any] | None = None) -> Generator[Any, Any, Any]:
+    """Be busy for a while, booked under `label`. `then` is an operation made in the same step as it ends."""
+    return (yield Wait(WORK, time, label, _request(then) if then else None))
+
+
+@coroutine
+def sleep(time: Time, label: Hashable = IDLE, then: Awaitable[Any] | None = None) -> Generator[Any, Any, Any]:
+    """Wait between heartbeats, polls or retries. Timeouts may pass meanwhile."""
+    return (yield Wait(SLEEP, time, label, _request(then) if then else None))
+
+
+@coroutine
+def timeout(time: Time) -> Generator[Any, Any, None]:
+    """Give up waiting after a while. It is meant as a branch of `select`."""
+    yield Wait(TIMEOUT, time, BLOCKED)
+
+
+@coroutine
+def select(*branches: Awaitable[Any]) -> Generator[Any, Any, tuple[int, Any]]:
+    """Wait for the first of several operations and waits. Gives its index and result; the rest have no effect."""
+    return (yield Select(tuple(map(_request, branches))))  # type: ignore[no-any-return]
+
+
+@coroutine
+def retire() -> Generator[Any, Any, NoReturn]:
+    """Finish for good. No fault strikes a retired actor."""
+    while True:
+        yield RETIRED
+
+
+@coroutine
+def choose(options: Iterable[T]) -> Generator[Any, Any, T]:
+    """Any one of the options: each is equally likely in a timed run, and a search tries them all."""
+    listed = tuple(sorted(options) if isinstance(options, set | frozenset) else options)
+    if not listed:
+        raise ValueError("there is nothing to choose from")
+    return (yield Choice(listed))  # type: ignore[no-any-return]
+
+
+@coroutine
+def chance(probability: float) -> Generator[Any, Any, bool]:
+    """True with this probability in a timed run. A search tries both answers."""
+    if not 0 < probability < 1:
+        return probability >= 1
+    return (yield Choice((False, True), (1 - probability, probability)))  # type: ignore[no-any-return]
+
+
+@coroutine
+def fault(*kinds: str, key: Hashable = None) -> Generator[Any, Any, str | None]:
+    """Let one of these faults strike here, and give its kind or None. It is no step while all are off.
+
+    In timed runs on one seed, the nth time that a `key` is asked about has the same answer.
+    """
+    return (yield FaultPoint(kinds, key))  # type: ignore[no-any-return]
+
+
+@coroutine
+def announce(event: Event) -> Generator[Any, Any, None]:
+    """Tell the monitors a fact. This is part of the step before it: nobody else runs in between."""
+    yield event

@@ -1,0 +1,159 @@
+"""The services and monitors of one run: the one place where operations are applied and events delivered."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from itertools import count
+from types import MethodType
+from typing import Any
+
+from coordsim.errors import ModelError, unknown
+from coordsim.kernel.events import Always, Event, Finally, Invariant, Monitor, Sometimes, Value
+from coordsim.kernel.faults import CRASH, HALT, LOST, RATE_LIMIT, REORDERED, REPEATED, UNCONFIRMED, Struck
+from coordsim.kernel.frozen import Frozen, thaw
+from coordsim.kernel.model import Model
+from coordsim.kernel.requests import SLEEP, WORK, Failure, RateLimited, Target, Unconfirmed
+from coordsim.kernel.services import Rules, Service, Timer
+
+IN_FLIGHT = "in flight"
+_PLAIN = Rules()
+
+
+class Finding(Value):
+    """An `Always` invariant was violated, or a `Sometimes` one was reached."""
+
+    invariant: str
+    message: str
+    violated: bool
+
+
+def rules(model: Model, service: str, method: str) -> Rules:
+    """How a method of one of the model's services behaves."""
+    if service not in model.services:
+        raise ModelError(f"{unknown('service', service, model.services)} (a service must be added before it is used)")
+    found: Rules = getattr(getattr(type(model.services[service]), method), "rules", _PLAIN)
+    for peer in found.uses:
+        if peer not in model.services:
+            raise ModelError(f"{service}.{method} uses an {unknown('service', peer, model.services)}")
+    return found
+
+
+def judge(invariant: Monitor, answer: object) -> Finding | None:
+    """What a handler's answer, which is not None, means."""
+    if isinstance(invariant, Sometimes):
+        return Finding(invariant.name, invariant.promise, False) if answer else None
+    if not isinstance(invariant, Invariant):
+        return None
+    if isinstance(invariant, Always) and isinstance(answer, str):
+        return Finding(invariant.name, answer, True)
+    raise ModelError(
+        f"a handler of {invariant.name} returned {answer!r}; an Always returns a sentence when it is violated, "
+        "and otherwise a handler returns None"
+    )
+
+
+class Operation:
+    """An operation bound to the services of one run."""
+
+    def __init__(self, world: "World", called: Target) -> None:
+        self.target, self.rules = called, rules(world.model, called.service, called.method)
+        self.service = world.services[called.service]
+        self.run: Callable[..., Any] = getattr(self.service, called.method)
+        self.ready: Callable[..., object] | None = self.rules.when and MethodType(self.rules.when, self.service)
+        self.reach, self.guarded = (called.service, *self.rules.uses), self.rules.guarded
+
+
+class World:
+    """Fresh copies of a model's services and invariants. A driver overrides the hooks that it needs."""
+
+    def __init__(
+        self,
+        model: Model,
+        observers: Iterable[Monitor] = (),
+        frozen: tuple[Mapping[str, Frozen], Mapping[str, Frozen]] | None = None,
+    ) -> None:
+        services, invariants = frozen or model.initial
+        self.model = model
+        self.services: dict[str, Service] = {name: thaw(state) for name, state in services.items()}
+        for name, service in self.services.items():
+            service._name, service._world, service.emit = name, self, self.publish
+        self.invariants: dict[str, Invariant] = {name: thaw(state) for name, state in invariants.items()}
+        self.monitors = [*observers, *self.invariants.values()]
+        self.findings: list[Finding] = []
+        self.reach: tuple[str, ...] = ()
+        """The services that the running operation may touch."""
+        self._routes: dict[type[Event], list[Callable[[Event], object]]] = {}
+
+    def publish(self, event: Event) -> None:
+        """Deliver an event to the monitors that watch it."""
+        try:
+            handlers = self._routes[type(event)]
+        except KeyError:
+            handlers = self._routes[type(event)] = self.route(type(event))
+        for handler in handlers:
+            if (answer := handler(event)) is not None and (finding := judge(handler.__self__, answer)):  # type: ignore[attr-defined]
+                self.found(finding)
+
+    def route(self, kind: type[Event]) -> list[Callable[[Event], object]]:
+        if not issubclass(kind, Event):
+            raise ModelError(f"only an Event can be emitted, not a {kind.__name__}")
+        return [MethodType(handler, monitor) for monitor in self.monitors for handler in monitor.handlers(kind)]
+
+    def owed(self) -> list[Finding]:
+        """The `Finally` invariants that do not hold now."""
+        return [debt for each in self.invariants.values() if isinstance(each, Finally) and (debt := unmet(each))]
+
+    def can(self, operation: Operation, arguments: tuple[Any, ...]) -> bool:
+        """Whether a call would go through now."""
+        self.reach = operation.reach
+        return operation.ready is None or bool(operation.ready(*arguments[: operation.guarded]))
+
+    def perform(self, operation: Operation, arguments: tuple[Any, ...], fault: str | None = None) -> Any:
+        """Apply a call that `can` go through, as a fault changes it, and give what its caller gets."""
+        self.reach = operation.reach
+        if fault not in operation.rules.faults:
+            return operation.run(*arguments)
+        if fault in (UNCONFIRMED, REPEATED):
+            operation.run(*arguments)
+        if fault in (UNCONFIRMED, RATE_LIMIT):
+            return Failure(Unconfirmed if fault == UNCONFIRMED else RateLimited)
+        if fault != LOST:
+            service, faults = operation.service, self.model.faults
+            key = next(key for n in count() if (key := (IN_FLIGHT, n)) not in service._timers)
+            kind, time = (WORK, faults.reorder_time) if fault == REORDERED else (SLEEP, faults.late_time)
+            service.arm(key, time, operation.run, *arguments, kind=kind)
+        return None
+
+    def fire(self, service: str, key: Hashable) -> None:
+        """Run an armed timer."""
+        timer = self.services[service]._timers.pop(key)
+        self.reach = (service, *rules(self.model, service, timer.method).uses)
+        getattr(self.services[service], timer.method)(*timer.arguments)
+
+    def strike(self, actor: str, fault: str) -> None:
+        """Tell the monitors and the services of a fault that hit an actor."""
+        self.publish(Struck(actor, fault))
+        if fault in (CRASH, HALT):
+            for name in self.model.mourners:
+                self.reach = (name,)
+                self.services[name].on_crash(actor)
+
+    def peer(self, name: str) -> Service:
+        if name not in self.reach:
+            raise ModelError(f"an operation that reaches {name} must declare it, as in @operation(uses=[...])")
+        return self.services[name]
+
+    def found(self, finding: Finding) -> None:
+        self.findings.append(finding)
+
+    def timer_changed(self, service: str, key: Hashable, timer: Timer | None) -> None:
+        """A timer was armed or cancelled."""
+
+    def woken(self, service: str, key: Hashable) -> None:
+        """A service said that keyed operations may be able to go on."""
+
+
+def unmet(invariant: Finally) -> Finding | None:
+    """What a `Finally` invariant is still owed, as a violation."""
+    if not (owed := sorted(map(str, invariant.owed()))):
+        return None
+    more = f" and {len(owed) - 5} more" if len(owed) > 5 else ""
+    return Finding(invariant.name, f"still waiting for {', '.join(owed[:5])}{more}", True)

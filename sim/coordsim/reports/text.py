@@ -1,0 +1,37 @@
+"""Plain text for terminals. Nothing here is read as markup, so users' text stays text."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from coordsim.kernel.durations import SECOND, spell
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelt out, so that it cannot steer a terminal."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def columns(rows: Iterable[Sequence[str]], indent: str = "") -> str:
+    """Rows lined up in columns."""
+    table = [list(row) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return "\n".join((indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in table)
+
+
+def amount(metric: str, value: float) -> str:
+    """A metric's value for people, in the unit that its name implies."""
+    if metric.endswith("_s"):
+        return ("-" if value < 0 else "") + spell(abs(value) * SECOND)
+    if metric.endswith(("_rate", "_utilisation")):
+        return f"{value:.1%}"
+    if metric == "score":
+        return f"{value:.1f}%"
+    if abs(value) >= 1e6:
+        return f"{value / 1e6:,.1f}M"
+    return f"{value:,.0f}" if abs(value) >= 100 or value == int(value) else f"{value:.3g}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

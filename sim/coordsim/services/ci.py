@@ -1,0 +1,68 @@
+"""Continuous integration: a pool of runners that test changes on top of main."""
+
+from coordsim.kernel import Event, Service, Value, operation
+from coordsim.services.changes import Change
+from coordsim.services.repository import Repository
+from coordsim.settings import Distribution, Settings, assumed
+
+
+class CISettings(Settings):
+    """The CI pool."""
+
+    runners: int = assumed(8, "Builds that can run at once.", (2, 32), ge=1)
+    duration: Distribution = assumed(
+        "lognormal(2m, 0.25)", "The length of a build.", ("lognormal(30s, 0.25)", "lognormal(10m, 0.25)")
+    )
+
+
+class Build(Value, gc=False):
+    """The result of testing `changes` together on revision `head`. Those that did not apply were left out."""
+
+    head: int
+    changes: tuple[Change, ...]
+    green: bool
+
+
+class BuildStarted(Event, gc=False):
+    changes: tuple[Change, ...]
+
+    def __str__(self) -> str:
+        return f"CI starts to test {', '.join(map(str, self.changes))}"
+
+
+class BuildEnded(Event, gc=False):
+    says = "the build ends"
+
+
+class CI(Service):
+    """Runners are handed out first come, first served. Agents use it through `Agent.test`."""
+
+    service_name = "ci"
+
+    def __init__(self, runners: int) -> None:
+        self.runners = runners
+        self.running: set[str] = set()
+
+    @operation(when=lambda self: len(self.running) < self.runners, uses=[Repository], reliable=True)
+    def start(self, actor: str, changes: tuple[Change, ...], ahead: tuple[Change, ...] = ()) -> Build:
+        """Take a runner, unless no change applies. `ahead` are changes that are expected to land first."""
+        repository = self.peer(Repository)
+        applied: tuple[Change, ...] = ()
+        for change in changes:
+            if repository.applies(change, ahead + applied):
+                applied += (change,)
+        stack = ahead + applied
+        green = all(repository.passes(change, stack[:place]) for place, change in enumerate(stack))
+        if applied:
+            self.running.add(actor)
+            self.emit(BuildStarted(applied))
+        return Build(repository.revision, applied, green)
+
+    @operation(reliable=True)
+    def finish(self, actor: str) -> None:
+        self.on_crash(actor)
+
+    def on_crash(self, actor: str) -> None:
+        if actor in self.running:
+            self.running.remove(actor)
+            self.emit(BuildEnded())

@@ -1,0 +1,174 @@
+"""The repository knows the truth: what is on main, what conflicts, and what breaks it."""
+
+from collections.abc import Iterator
+
+from coordsim.kernel import Service, Table, Time, Value, operation
+from coordsim.kernel.requests import WORK
+from coordsim.services.changes import (
+    FALSE_DONE,
+    Broke,
+    Change,
+    Clashed,
+    Landed,
+    MergedNothing,
+    MergeRefused,
+    Outcome,
+    Overwritten,
+    Started,
+)
+from coordsim.services.tracker import Tracker
+from coordsim.workloads.edits import conflict
+from coordsim.workloads.plan import Plan
+from coordsim.workloads.tasks import TaskId
+
+
+class Rebased(Value, gc=False):
+    """A change brought up to date, and what its author had to deal with: CONFLICT, RED, DUPLICATE or nothing."""
+
+    change: Change
+    trouble: Outcome | None
+
+
+class Repository(Service):
+    """Main is a line of revisions, one for each change. A break is noticed after `notice_time` and filed as a task."""
+
+    def __init__(self, plan: Plan, notice_time: Time = 0) -> None:
+        self.plan, self.notice_time = plan, notice_time
+        self.revision = 0
+        self.history: Table[str, list[tuple[int, TaskId]]] = Table()
+        """For each file, the revisions that changed it."""
+        self.on_main: set[TaskId] = set()
+        self.merged: set[Change] = set()
+        """Merging one of these again does nothing, as in git. A fenced change is refused instead."""
+        self.breaks: set[TaskId] = set()
+        """The repairs that main needs."""
+
+    def concurrent(self, change: Change, ahead: tuple[Change, ...] = ()) -> Iterator[TaskId]:
+        """The tasks that share a file with a change and that its author has not seen, each once."""
+        files = self.plan.files.get(change.claim.task, ()) if change.flaw != FALSE_DONE else ()
+        seen = set()
+        for file in files if change.base < self.revision else ():
+            for revision, task in reversed(self.history.get(file, ())):
+                if revision <= change.base:
+                    break
+                if task not in seen:
+                    seen.add(task)
+                    yield task
+        for other in ahead:
+            if other.flaw != FALSE_DONE and not set(files).isdisjoint(self.plan.files.get(other.task, ())):
+                yield other.task
+
+    def conflicting_files(self, task: TaskId, other: TaskId) -> tuple[str, ...]:
+        theirs, shared = self.plan.footprints[other], self.plan.files[other]
+        ours = [edit for edit in self.plan.footprints[task] if edit.file in shared]
+        return tuple({edit.file: None for edit in ours for their in theirs if conflict(edit, their)})
+
+    def applies(self, change: Change, ahead: tuple[Change, ...] = ()) -> bool:
+        """Try a textual merge on top of main and `ahead`. A failure counts as a refused merge."""
+        for other in self.concurrent(change, ahead):
+            if files := self.conflicting_files(change.task, other):
+                self.emit(MergeRefused(change, Outcome.CONFLICT, self.revision, ahead, files))
+                return False
+        return True
+
+    def passes(self, change: Change, ahead: tuple[Change, ...] = ()) -> bool:
+        """Whether a change adds no failure to main and `ahead`."""
+        for other in self.concurrent(change, ahead):
+            if self.plan.clash(change.task, other):
+                self.emit(Clashed(change.task, other))
+                return False
+        return change.flaw is None
+
+    @operation(uses=[Tracker])
+    def file_task(self, task: TaskId) -> None:
+        self.peer(Tracker).file(task)
+
+    @operation
+    def head(self) -> int:
+        return self.revision
+
+    @operation
+    def checkout(self, task: TaskId, agent: str) -> int:
+        """Branch from main to work on a task. Gives the base revision."""
+        self.emit(Started(task, agent))
+        return self.revision
+
+    @operation
+    def rebase(self, change: Change) -> Rebased:
+        """Bring a change up to date. Its author then owes the rework for the trouble, if there is any."""
+        task, others = change.task, list(self.concurrent(change))
+        trouble = None
+        if task in self.on_main:
+            trouble = Outcome.DUPLICATE
+        elif any(self.conflicting_files(task, other) for other in others):
+            trouble = Outcome.CONFLICT
+        elif change.flaw or any(self.plan.clash(task, other) for other in others):
+            trouble = Outcome.RED
+        return Rebased(Change(change.claim, change.author, self.revision), trouble)
+
+    @operation(uses=[Tracker])
+    def merge(self, change: Change, head: int | None = None) -> Outcome:
+        """Merge a change, unless it conflicts or main is no longer at `head`.
+
+        A claim with a token must still be current, and its task is recorded as done in the same transaction.
+        """
+        return self.merge_together((change,), head)[0]
+
+    @operation(uses=[Tracker])
+    def merge_all(self, changes: tuple[Change, ...], head: int | None = None) -> tuple[Outcome, ...]:
+        """Merge changes that were tested together. If one is STALE, none lands and the others are MOVED."""
+        return self.merge_together(changes, head)
+
+    @operation(uses=[Tracker])
+    def overwrite(self, change: Change) -> Outcome:
+        """Write a change over whatever conflicts with it, as in a shared workspace. That work is filed again."""
+        if self.is_stale(change):
+            self.emit(MergeRefused(change, Outcome.STALE, self.revision))
+            return Outcome.STALE
+        for other in list(self.concurrent(change)):
+            if other != change.task and other in self.on_main and self.conflicting_files(change.task, other):
+                self.on_main.remove(other)
+                self.emit(Overwritten(other, change.task))
+                self.arm(other, self.notice_time, self.file_task, other, kind=WORK)
+        return self.land(change)
+
+    def is_stale(self, change: Change) -> bool:
+        return change.claim.token is not None and not self.peer(Tracker).is_current(change.claim)
+
+    def merge_together(self, changes: tuple[Change, ...], head: int | None) -> tuple[Outcome, ...]:
+        stale = [self.is_stale(change) for change in changes]
+        if True in stale or (head is not None and head != self.revision):
+            outcomes = tuple(Outcome.STALE if each else Outcome.MOVED for each in stale)
+            for change, outcome in zip(changes, outcomes, strict=True):
+                self.emit(MergeRefused(change, outcome, self.revision))
+            return outcomes
+        return tuple([self._merge(change) for change in changes])
+
+    def _merge(self, change: Change) -> Outcome:
+        if change in self.merged:
+            return Outcome.LANDED
+        return self.land(change) if self.applies(change) else Outcome.CONFLICT
+
+    def land(self, change: Change) -> Outcome:
+        """Put a change on main with no check at all."""
+        task = change.task
+        if change.flaw == FALSE_DONE:
+            self.emit(MergedNothing(change))
+        else:
+            sound = self.passes(change)
+            self.revision += 1
+            for file in self.plan.files.get(task, ()):
+                self.history.setdefault(file, []).append((self.revision, task))
+            self.on_main.add(task)
+            self.breaks.discard(task)
+            self.emit(Landed(change, self.revision))
+            if not sound:
+                repair = f"repair of r{self.revision}"
+                self.breaks.add(repair)
+                self.emit(Broke(task, repair))
+                self.arm(repair, self.notice_time, self.file_task, repair, kind=WORK)
+        if change.claim.token is None:
+            self.merged.add(change)
+        else:
+            self.peer(Tracker).record_done(task)
+        return Outcome.LANDED

@@ -1,0 +1,128 @@
+"""One timed run of a scenario."""
+
+import time
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Any, Unpack
+
+from coordsim.drivers.timed import Outcome, Span, TimedRun, Violation
+from coordsim.files import AnyPath
+from coordsim.kernel import IDLE, Observer
+from coordsim.kernel.durations import SECOND
+from coordsim.studies.logs import open_log
+from coordsim.studies.scenario import Options, Scenario, load_scenario
+from coordsim.studies.sources import Source
+from coordsim.team import Team
+from coordsim.team.metrics import Meter
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    """What one timed run did."""
+
+    scenario: Scenario
+    seed: int
+    outcome: Outcome
+    """`finished`, `deadline` (which counts as finished) or `stalled`."""
+    steps: int
+    seconds: float
+    """Real time spent simulating."""
+    violations: list[Violation]
+    """Of promised invariants. Violations of waived ones are counted in the metrics."""
+    waived: dict[str, str]
+    metrics: dict[str, float]
+    faults: dict[str, int]
+    stall: str = ""
+    """What a stalled run was still waiting for."""
+    busy: dict[str, float] = field(default_factory=dict)
+    """The share of the time for which each actor other than the agents was not idle."""
+    score_over_time: list[tuple[float, float]] = field(default_factory=list)
+    hot_spots: dict[str, int] = field(default_factory=dict)
+    """Textual conflicts by file, the most first."""
+    spans: list[tuple[Span, str]] = field(default_factory=list)
+    """With `trace`, each stretch of each actor's time, and its part of the time split."""
+    team: Team | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.outcome != "stalled"
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "scenario": self.scenario.name,
+            "protocol": self.scenario.protocol_name,
+            "agents": self.scenario.agents,
+            "seed": self.seed,
+            "outcome": self.outcome,
+            "unfinished": not self.finished,
+            "stall": self.stall,
+            "steps": self.steps,
+            "seconds": self.seconds,
+            "violations": [
+                {
+                    "invariant": each.invariant,
+                    "message": each.message,
+                    "time_s": each.at_ms / SECOND,
+                    "count": each.count,
+                }
+                for each in self.violations
+            ],
+            "waived": self.waived,
+            "faults": self.faults,
+            "metrics": self.metrics,
+            "score_over_time": self.score_over_time,
+            "assumed": {each.key: each.value for each in self.scenario.parameters() if each.basis == "assumed"},
+        }
+
+    def __repr__(self) -> str:
+        from coordsim.reports.run import describe_run
+
+        return describe_run(self)
+
+
+def run(
+    scenario: "Source | Scenario",
+    *,
+    log: AnyPath | None = None,
+    trace: bool = False,
+    observers: Iterable[Observer] = (),
+    **options: Unpack[Options],
+) -> Run:
+    """Simulate a scenario once. `log` takes every event as JSON Lines, and `trace` keeps the agents' timelines."""
+    loaded = load_scenario(scenario, **options)
+    team = loaded.team() if loaded.protocol else None
+    model = team.model if team else loaded.model()
+    meter = Meter(team) if team else None
+    with ExitStack() as stack:
+        logger = stack.enter_context(open_log(log, loaded)) if log is not None else None
+        started = time.perf_counter()
+        timed = TimedRun(model, loaded.seed, [each for each in (meter, logger, *observers) if each], trace)
+        timed.run()
+        seconds = time.perf_counter() - started
+
+    ledgers = {name: runner.ledger for name, runner in timed.runners.items()}
+    tokens = sum(runner.tokens for runner in timed.runners.values())
+    metrics = meter.report(ledgers, tokens) if meter else {"makespan_s": timed.now / SECOND, "tokens": tokens}
+    counts = {name: violation.count for name, violation in timed.violations.items()}
+    metrics |= {f"waived_{name.replace('-', '_')}": counts.get(name, 0) for name in model.waived}
+    debts = {debt.invariant: debt.message for debt in timed.owed()} if timed.outcome == "stalled" else {}
+    agents = {member.name for member in team.members} if team else set()
+    others = [name for name, actor in model.actors.items() if name not in agents and not actor.host]
+    return Run(
+        loaded,
+        loaded.seed,
+        timed.outcome,
+        timed.steps,
+        seconds,
+        [each for name, each in timed.violations.items() if name not in model.waived and name not in debts],
+        dict(model.waived),
+        metrics,
+        dict(timed.faults),
+        "; ".join(f"{name}: {message}" for name, message in debts.items()),
+        {name: 1 - ledgers[name][IDLE] / timed.now for name in others if timed.now},
+        meter.score_over_time() if meter else [],
+        dict(meter.hot_spots.most_common()) if meter else {},
+        [(span, meter.part(span.actor, span.label) if meter else str(span.label)) for span in timed.spans],
+        team,
+    )

@@ -1,0 +1,172 @@
+"""A scenario: the tasks, team, protocol and faults that a command is about."""
+
+import inspect
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+from coordsim.errors import InputError, unknown
+from coordsim.files import AnyPath
+from coordsim.kernel import Invariant, Model
+from coordsim.kernel.blame import blaming
+from coordsim.settings import Parameter
+from coordsim.studies import catalog, tables
+from coordsim.studies.fault_settings import TEAM_FAULTS
+from coordsim.studies.parts import make_invariant, make_protocol, protocol_table, spelled
+from coordsim.studies.sources import Source, draw_from, read_source, saved_tasks
+from coordsim.studies.tables import Config, Tables
+from coordsim.team import Protocol, Team
+from coordsim.team.policies import SLOTS
+from coordsim.workloads.footprints import RepoProfile
+from coordsim.workloads.plan import Plan
+from coordsim.workloads.tasks import Workload
+
+
+class Options(TypedDict, total=False):
+    """What every function that takes a scenario also takes. A policy is an object, a name or `file.py:object`."""
+
+    protocol: Any
+    claim: Any
+    handoff: Any
+    integration: Any
+    agents: int | None
+    seed: int | None
+    repo: AnyPath | RepoProfile | None
+    """A git repository or a saved profile, which says where tasks make their edits."""
+    settings: Mapping[str, Any] | None
+    """By dotted key, as in `{"claim.ttl": "10m"}`."""
+    invariants: Sequence[Any] | None
+    """Your own, beside the built-in ones."""
+    include_done: bool
+    allow_code: bool
+    """Whether a scenario file may load the Python code that it names."""
+
+
+def load_scenario(source: "Source | Scenario", **options: Unpack[Options]) -> "Scenario":
+    """A bundled scenario, a TOML file, a task file, a workload, a graph, a model or a dict, with overrides."""
+    named: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+    changes = {key: named[key] for key in ("protocol", *SLOTS, "agents", "seed") if key in named}
+    if isinstance(source, Scenario):
+        config, name = source.config, source.name
+    else:
+        config, name = read_source(source)
+    if "repo" in named:
+        changes["repo"] = named["repo"] if isinstance(named["repo"], RepoProfile) else {"profile": str(named["repo"])}
+    if named.get("include_done"):
+        changes["tasks.include_done"] = True
+    if "invariants" in named:
+        changes["invariants"] = [*config.get("invariants", ()), *named["invariants"]]
+    changes |= named.get("settings", {})
+    if isinstance(source, Scenario):
+        return source.but(changes)
+    changed = tables.change(config, changes)
+    if isinstance(source, str | Path) and not named.get("allow_code"):
+        tables.refuse_code(changed, tables.change({}, changes), name)
+    return Scenario(changed, name)
+
+
+class Scenario:
+    """Validated settings. `model` makes what the drivers run, and `but` makes a variant."""
+
+    def __init__(self, config: Config, name: str = "scenario") -> None:
+        self.config, self.name = config, name
+        try:
+            self.tables = Tables(**config)
+            self.protocol: Protocol | None = None if self.tables.model is not None else make_protocol(self.tables)
+            self.invariants: list[Invariant] = [make_invariant(each) for each in self.tables.invariants]
+        except InputError as error:
+            raise type(error)(f"{name}: {error}") from error.__cause__
+        self.seed, self.agents = self.tables.seed, self.tables.agents or (8 if self.protocol else None)
+
+    def but(self, changes: Mapping[str, Any]) -> "Scenario":
+        """The scenario with some dotted keys changed. Naming a protocol or a policy drops the old one's settings."""
+        changed = Scenario(tables.change(self.config, changes), self.name)
+        for loaded, keys in {"workload": ("tasks", "task"), "profile": ("repo",)}.items():
+            if loaded in vars(self) and all(changed.config.get(key) is self.config.get(key) for key in keys):
+                vars(changed)[loaded] = vars(self)[loaded]
+        return changed
+
+    @cached_property
+    def workload(self) -> Workload:
+        return draw_from(self.tables, self.name)
+
+    @cached_property
+    def profile(self) -> RepoProfile:
+        return tables.repo_profile(self.tables.repo, self.name)
+
+    @property
+    def protocol_name(self) -> str:
+        return spelled("protocol", self.tables.protocol) if self.protocol else Path(self.name).stem
+
+    def team(self, seed: int | None = None, plan: Plan | None = None) -> Team:
+        """The team at work on the plan that a seed draws, or on a plan of your own."""
+        if self.protocol is None or self.agents is None:
+            raise InputError(f"{self.name} is a model of its own, not a team at work on tasks")
+        settings = self.tables
+        plan = plan or Plan.draw(self.workload, settings.work, self.profile, self.seed if seed is None else seed)
+        faults = settings.budget.over(settings.faults.over(TEAM_FAULTS))
+        team = Team(plan, self.protocol, self.agents, settings.team, settings.ci, faults, settings.deadline)
+        team.model.name = self.protocol_name
+        self._add_promises(team.model)
+        return team
+
+    def model(self, seed: int | None = None) -> Model:
+        """What the drivers run."""
+        if self.protocol:
+            return self.team(seed).model
+        model = copy(self._own_model())
+        model.invariants, model.waived = dict(model.invariants), dict(model.waived)
+        model.faults = self.tables.budget.over(self.tables.faults.over(model.faults))
+        model.deadline = self.tables.deadline or model.deadline
+        self._add_promises(model)
+        return model
+
+    def parameters(self) -> Iterator[Parameter]:
+        """Every setting of a team's timed runs, with where its value comes from."""
+        if self.protocol:
+            for slot, policy in self.protocol.policies.items():
+                yield from policy.parameters(f"{slot}.")
+            tasks, fitted = self.workload.tasks.values(), self.workload.fitted_duration
+            for each in self.tables.parameters():
+                if each.key != "work.duration" or each.basis == "given":
+                    yield each
+                elif any(task.duration_ms is None for task in tasks):
+                    yield (each._replace(value=fitted, source=self.workload.source, sweep=()) if fitted else each)
+            yield from self.profile.parameters("repo.")
+
+    def saved(self) -> Config:
+        """The scenario as JSON values that need no file but the user's Python code. `Scenario(saved)` restores it."""
+        whole = {key: tables.plain(value) for key, value in self.config.items() if key not in tables.NAMING}
+        whole |= {
+            "format": tables.FORMAT,
+            "invariants": [spelled("invariant", each) for each in self.tables.invariants],
+        }
+        if self.protocol is None:
+            return whole | {"model": spelled("model", self.tables.model)}
+        whole.pop("task", None)
+        whole |= {"tasks": saved_tasks(self.tables, self.workload), "repo": tables.plain(self.profile)}
+        return whole | protocol_table(self.tables, self.protocol)
+
+    def _own_model(self) -> Model:
+        given = self.tables.model
+        make = catalog.load("model", given) if isinstance(given, str) else given
+        arguments = dict(self.tables.options) | ({"agents": self.agents} if self.agents else {})
+        known = inspect.signature(make).parameters if callable(make) else {}
+        for key in arguments:
+            if key not in known:
+                cause = "the model has a fixed size, so `agents` cannot be set" if key == "agents" else None
+                raise InputError(f"{self.name}: {cause or unknown('option', key, known)}")
+        with blaming():
+            model = make(**arguments) if callable(make) else make
+        if not isinstance(model, Model):
+            raise InputError(f"{self.name}: a model must be a Model or a function that returns one, not {model!r}")
+        return model
+
+    def _add_promises(self, model: Model) -> None:
+        model.invariant(*self.invariants)
+        model.waived |= self.tables.waive
+        for name in self.tables.waive:
+            if name not in model.invariants:
+                raise InputError(f"{self.name}: waive: {unknown('invariant', name, model.invariants)}")

@@ -1,0 +1,90 @@
+"""Where a scenario and its tasks come from."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from coordsim.errors import InputError, unknown
+from coordsim.files import AnyPath, read_toml
+from coordsim.kernel import Model
+from coordsim.settings import Settings
+from coordsim.studies import catalog
+from coordsim.studies.tables import Config, Tables, anchor, plain
+from coordsim.workloads.generators import Generated
+from coordsim.workloads.tasks import Workload
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+Source: TypeAlias = "AnyPath | Config | Workload | Generated | nx.DiGraph[Any] | Model | Callable[..., Model]"
+
+
+class TaskFile(Settings):
+    """The `[tasks]` table when it names a file."""
+
+    file: Any
+    include_done: bool = False
+    tag: str | None = None
+    subtasks: bool = False
+
+
+def read_source(source: Source) -> tuple[Config, str]:
+    """The keys of a scenario, and what to call it."""
+    if isinstance(source, dict):
+        return source, "scenario"
+    if isinstance(source, Model) or callable(source):
+        return {"model": source}, getattr(source, "name", None) or getattr(source, "__name__", "model")
+    if not isinstance(source, str | os.PathLike):
+        return {"tasks": source}, getattr(source, "source", "") or "scenario"
+    name, bundled = os.fspath(source), catalog.scenarios()
+    path = Path(name).expanduser()
+    if name in bundled and not path.is_file():
+        return read_toml(bundled[name]), name
+    if ".py:" in name or name.endswith(".py"):
+        catalog.load("model", name)
+        return {"model": name}, name
+    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on an overlong name)
+        raise InputError(f"{name}: no such file" if path.suffix else unknown("scenario", name, bundled))
+    if path.suffix.lower() == ".toml":
+        return anchor(read_toml(path), path.parent), name
+    return {"tasks": {"file": name}}, name
+
+
+def draw_from(tables: Tables, where: str) -> Workload:
+    """The workload that `[tasks]` or `[[task]]` describes."""
+    given = {"file": tables.tasks} if isinstance(tables.tasks, str) else tables.tasks
+    if isinstance(given, Workload):
+        return given
+    if isinstance(given, Generated):
+        return given.workload()
+    if tables.task is None and (given is None or (isinstance(given, dict) and not {"file", "format"} & set(given))):
+        return _validated(Generated, given or {}, where).workload()  # type: ignore[no-any-return]
+    from coordsim.workloads.importers import load_document, load_tasks
+
+    if tables.task is not None:
+        return load_document({"tasks": tables.task}, where)
+    if not isinstance(given, dict):
+        if not hasattr(given, "edges"):
+            raise InputError(f"{where}: tasks: give a file name or a table, not {given!r:.60}")
+        return load_tasks(given)
+    if "format" in given:
+        return load_document(given, where)
+    options = _validated(TaskFile, given, where).given()
+    return load_tasks(options.pop("file"), **options)
+
+
+def saved_tasks(tables: Tables, workload: Workload) -> Config:
+    """A `[tasks]` table that gives this workload again without any file."""
+    from coordsim.workloads.importers.saved import document
+
+    given = plain(tables.tasks or {})
+    generated = tables.task is None and isinstance(given, dict) and not {"file", "format"} & set(given)
+    return given if generated else plain(document(workload))  # type: ignore[no-any-return]
+
+
+def _validated(kind: type[Settings], table: Config, where: str) -> Any:
+    try:
+        return kind(**table)
+    except InputError as error:
+        raise InputError(f"{where}: tasks: {error}") from None

@@ -1,0 +1,156 @@
+"""The keys of a scenario file, and how they are overridden."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from coordsim.errors import InputError
+from coordsim.services.ci import CISettings
+from coordsim.settings import Duration, Settings
+from coordsim.studies.catalog import is_code
+from coordsim.studies.fault_settings import FaultBudget, FaultRates
+from coordsim.team.policies import SLOTS
+from coordsim.team.settings import MOST_AGENTS, TeamSettings
+from coordsim.workloads.footprints import RepoProfile
+from coordsim.workloads.plan import Work
+
+FORMAT = 1
+Config = dict[str, Any]
+NAMING = ("protocol", *SLOTS, "model", "invariants")
+"""The keys that may name code."""
+_OF_A_TEAM = ("protocol", *SLOTS, "tasks", "task", "repo", "work", "team", "ci")
+
+
+class Tables(Settings):
+    """The top level of a scenario."""
+
+    format: int = Field(FORMAT, ge=1, le=FORMAT)
+    description: str = ""
+    agents: int | None = Field(None, ge=1, le=MOST_AGENTS)
+    seed: int = 0
+    deadline: Duration | None = None
+    protocol: Any = "safe"
+    claim: Any = None
+    handoff: Any = None
+    integration: Any = None
+    worker: Any = None
+    tasks: Any = None
+    task: list[dict[str, Any]] | None = None
+    repo: Any = None
+    work: Work = Field(default_factory=Work)
+    team: TeamSettings = Field(default_factory=TeamSettings)
+    ci: CISettings = Field(default_factory=CISettings)
+    faults: FaultRates = Field(default_factory=FaultRates)
+    budget: FaultBudget = Field(default_factory=FaultBudget)
+    invariants: list[Any] = Field(default_factory=list)
+    waive: dict[str, str] = Field(default_factory=dict)
+    model: Any = None
+    options: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _one_kind_of_scenario(self) -> Self:
+        stated = self.model_fields_set
+        if self.model is not None and (key := next((key for key in _OF_A_TEAM if key in stated), None)):
+            raise ValueError(f"`{key}` is for a team at work on tasks, but this scenario is a model of its own")
+        if self.model is None and self.options:
+            raise ValueError("`options` are for a `model`, and this scenario names none")
+        if {"tasks", "task"} <= stated:
+            raise ValueError("give either [tasks] or [[task]], not both")
+        return self
+
+
+def change(config: Config, changes: Mapping[str, Any]) -> Config:
+    """A copy of `config` with dotted keys set. Tables that do not change are shared."""
+    changed = dict(config)
+    if "protocol" in changes:
+        changed = {key: value for key, value in config.items() if key not in SLOTS}
+    for key, value in sorted(changes.items(), key=lambda item: "." in item[0]):
+        changed = _with(changed, key.strip().split("."), value, key)
+    return changed
+
+
+def _with(table: Any, path: list[str], value: Any, key: str) -> Config:
+    first, *rest = path
+    if not rest:
+        return {**table, first: value}
+    inner = table.get(first, {})
+    if not isinstance(inner, dict):
+        if first in SLOTS:
+            inner = {"policy": inner}
+        elif first == "repo" or (first == "tasks" and isinstance(inner, str)):
+            inner = {"profile" if first == "repo" else "file": inner}
+        elif isinstance(inner, Settings):
+            inner = inner.given()
+        else:
+            raise InputError(f"{key} cannot be set, because {first} is not a table")
+    return {**table, first: _with(inner, rest, value, key)}
+
+
+def code_in(config: Config) -> Iterator[str]:
+    """The Python code that a scenario names."""
+    for key in NAMING:
+        value = config.get(key)
+        for each in value if isinstance(value, list) else [value]:
+            name = each.get("policy") if isinstance(each, dict) else each
+            if is_code(name):
+                yield str(name)
+
+
+def refuse_code(config: Config, named_by_user: Config, where: str) -> None:
+    """Stop a file from loading Python code from a source that the user has not named."""
+
+    def source(name: str) -> str:
+        where = name.rpartition(":")[0] or name
+        return str(Path(where).resolve()) if where.endswith(".py") else where
+
+    allowed = set(map(source, code_in(named_by_user)))
+    for name in code_in(config):
+        if source(name) not in allowed:
+            raise InputError(
+                f"{where} names the Python code {name}. If you trust it, pass --allow-code (allow_code=True)"
+            )
+
+
+def anchor(config: Config, folder: Path) -> Config:
+    """The config of a file, with the paths in it made relative to that file's folder."""
+
+    def code(value: Any) -> Any:
+        if isinstance(value, list):
+            return [code(each) for each in value]
+        if isinstance(value, dict) and "policy" in value:
+            return value | {"policy": code(value["policy"])}
+        return str(folder / value) if isinstance(value, str) and ".py:" in value else value
+
+    anchored = config | {key: code(config[key]) for key in NAMING if key in config}
+    for table, key in (("tasks", "file"), ("repo", "profile")):
+        value = {key: config[table]} if isinstance(config.get(table), str) else config.get(table)
+        if isinstance(value, dict) and isinstance(value.get(key), str):
+            anchored[table] = value | {key: str(folder / Path(value[key]).expanduser())}
+    return anchored
+
+
+def repo_profile(repo: Any, where: str) -> RepoProfile:
+    """The `[repo]` table: a profile's own keys, over those of the repository or file that `profile` names."""
+    table = dict(repo) if isinstance(repo, dict) else {"profile": repo}
+    base = table.pop("profile", None) or RepoProfile()
+    if not isinstance(base, RepoProfile):
+        from coordsim.workloads.history import load_profile
+
+        base = load_profile(str(base))
+    try:
+        return base.but(**table) if table else base
+    except InputError as error:
+        raise InputError(f"{where}: repo: {error}") from None
+
+
+def plain(value: Any) -> Any:
+    """Settings as JSON values, without what was left at its default."""
+    if isinstance(value, Settings):
+        return plain(value.given())
+    if isinstance(value, Mapping):
+        return {key: plain(each) for key, each in value.items()}
+    if isinstance(value, set | frozenset):
+        return sorted(map(plain, value))
+    return [plain(each) for each in value] if isinstance(value, list | tuple) else value

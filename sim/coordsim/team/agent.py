@@ -1,0 +1,169 @@
+"""An agent during one turn: what it believes, whom it can call, and the stages of work that policies share."""
+
+from collections.abc import Awaitable, Callable, Hashable
+from typing import TYPE_CHECKING, Any
+
+from coordsim.kernel import CallFailed, Event, Value, announce, fault, handle, work
+from coordsim.kernel.model import Turn
+from coordsim.kernel.requests import BLOCKED
+from coordsim.services.changes import DEFECT, FALSE_DONE, Change, MergeRefused, Outcome, Submitted
+from coordsim.services.ci import CI, Build
+from coordsim.services.mail import Mail
+from coordsim.services.repository import Repository
+from coordsim.services.tracker import Claim, Tracker
+from coordsim.team.settings import Member
+from coordsim.workloads.tasks import TaskId
+
+if TYPE_CHECKING:
+    from coordsim.team.assembly import Team
+    from coordsim.team.policies import Policy
+
+SKIPPED_RULE, FLAKY_CI, MISSED_DEFECT = "skipped_rule", "flaky_ci", "missed_defect"
+REWORK = "rework"
+
+Memory = tuple[Claim | None, Change | None, bool, frozenset[tuple[type, Hashable]]]
+BLANK: Memory = (None, None, False, frozenset())
+
+
+class Implementing(Value, gc=False):
+    """The label of time spent on a task itself. Metrics tell later whether it was useful or duplicate."""
+
+    task: TaskId
+
+
+class Claimed(Event, gc=False):
+    task: TaskId
+    agent: str
+    says = "{agent} believes it owns {task}"
+
+
+class LetGo(Event, gc=False):
+    task: TaskId
+    agent: str
+    says = "{agent} lets go of {task}"
+
+
+class Agent:
+    """`claim`, `change` and what policies `remember` are its memory; all else is lost when the turn ends."""
+
+    __slots__ = ("_notes", "_oriented", "capabilities", "change", "claim", "member", "name", "protocol", "team")
+
+    tracker = handle(Tracker)
+    repo = handle(Repository)
+    ci = handle(CI)
+    mail = handle(Mail)
+
+    def __init__(self, team: "Team", member: Member, memory: Memory) -> None:
+        self.team, self.protocol, self.member = team, team.protocol, member
+        self.name, self.capabilities = member.name, member.capabilities
+        self.claim, self.change, self._oriented, self._notes = memory
+
+    def recall(self, policy: "Policy", default: Any = None) -> Any:
+        """What a policy last asked this agent to remember."""
+        return dict(self._notes).get(type(policy), default)
+
+    def remember(self, policy: "Policy", value: Hashable) -> None:
+        """Keep an immutable value in a policy's slot of memory. None empties the slot."""
+        notes = dict(self._notes) | {type(policy): value}
+        self._notes = frozenset(note for note in notes.items() if note[1] is not None)
+
+    async def is_oriented(self) -> bool:
+        """Whether it knows that it holds nothing. If not, it recovers, and the turn should end."""
+        if self._oriented:
+            return True
+        await self.protocol.claim.recover(self)
+        self._oriented = True
+        return False
+
+    async def take(self, claim: Claim, change: Change | None = None) -> None:
+        """Become responsible for a task, and for a change to it that another has written."""
+        if type(claim) is not Claim:
+            raise TypeError(f"a claim policy must return a Claim or None, not {claim!r}")
+        self.claim = claim if claim.agent else claim.but(agent=self.name)
+        self.change = change and change.but(claim=self.claim)
+        await announce(Claimed(claim.task, self.name))
+
+    async def let_go(self) -> None:
+        """Stop being responsible for the task. This tells nobody."""
+        if self.claim:
+            await announce(LetGo(self.claim.task, self.name))
+        self.claim = self.change = None
+
+    async def skips_rule(self) -> bool:
+        """Whether it leaves out a step that only its prompt asks for."""
+        return bool(await fault(SKIPPED_RULE))
+
+    def effort(self, task: TaskId, share: float = 1) -> int:
+        """The milliseconds that it needs for a share of a task."""
+        return round(self.team.plan.effort(task) * share / self.member.speed)
+
+    async def implement(self, claim: Claim, share: float = 1) -> Change:
+        """Branch from main and do the task. Meanwhile it reads no mail and sends no heartbeat."""
+        task = claim.task
+        base = await self.repo.checkout(task, self.name)
+        await work(self.effort(task, share), Implementing(task))
+        return Change(claim, self.name, base, await fault(FALSE_DONE, DEFECT, key=task))
+
+    async def verify(self, change: Change) -> Change:
+        """Run its own tests and fix what they find. Only its prompt asks for that."""
+        if change.flaw != DEFECT or await self.skips_rule():
+            return change
+        await work(self.effort(change.task, self.team.plan.work.rework), REWORK)
+        return change.but(flaw=None)
+
+    async def test(self, *changes: Change, ahead: tuple[Change, ...] = ()) -> Build:
+        """Wait for a CI runner, and test changes together on top of main and of `ahead`."""
+        build = await self.ci.start(self.name, changes, ahead)
+        if not build.changes:
+            return build
+        await work(self.team.ci.duration, BLOCKED, then=self.ci.finish(self.name))
+        if await fault(FLAKY_CI if build.green else MISSED_DEFECT):
+            build = build.but(green=not build.green)
+        if not build.green and len(changes) == 1:
+            await announce(MergeRefused(changes[0], Outcome.RED, build.head, ahead))
+        return build
+
+    async def integrate(self, change: Change) -> None:
+        """Make one attempt to get its change onto main, and act on the outcome."""
+        await announce(Submitted(change))
+        outcome = await self.protocol.integration.integrate(self, change)
+        if type(outcome) is not Outcome:
+            raise TypeError(
+                f"{type(self.protocol.integration).__name__}.integrate must return an Outcome, not {outcome!r}"
+            )
+        await self.act_on(change, outcome)
+
+    async def act_on(self, change: Change, outcome: Outcome) -> None:
+        """Finish the task, drop it or rework the change. After MOVED it is simply tried again."""
+        if outcome is Outcome.CONFLICT or outcome is Outcome.RED:
+            outcome = await self.rework(change) or outcome
+        if outcome is Outcome.LANDED or outcome is Outcome.DUPLICATE:
+            await self.protocol.claim.finish(self, change.claim)
+            await self.let_go()
+        elif outcome is Outcome.STALE:
+            await self.let_go()
+
+    async def rework(self, change: Change) -> Outcome | None:
+        """Bring its change up to date with main and mend it. Gives the trouble that it found."""
+        rebased = await self.repo.rebase(change)
+        if rebased.trouble is Outcome.DUPLICATE:
+            return rebased.trouble
+        if rebased.trouble:
+            share = 1 if change.flaw == FALSE_DONE else self.team.plan.work.rework
+            await work(self.effort(change.task, share), REWORK)
+        self.change = rebased.change
+        return rebased.trouble
+
+
+def as_turn(team: "Team", member: Member, act: Callable[[Agent], Awaitable[None]]) -> Turn:
+    """The kernel's form of an agent's turn."""
+
+    async def turn(memory: Memory) -> Memory:
+        agent = Agent(team, member, memory)
+        try:
+            await act(agent)
+        except CallFailed:
+            agent._oriented = False
+        return agent.claim, agent.change, agent._oriented, agent._notes
+
+    return turn

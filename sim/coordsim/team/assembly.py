@@ -1,0 +1,124 @@
+"""Putting a plan, a roster and a protocol together as a model."""
+
+from collections.abc import Awaitable, Callable
+from itertools import groupby
+from typing import TypeVar
+
+from coordsim.errors import InputError
+from coordsim.kernel import Cost, Faults, Model, Service, Time, milliseconds
+from coordsim.kernel.blame import blaming
+from coordsim.kernel.durations import DAY, mean
+from coordsim.kernel.faults import ACTOR_FAULTS, CRASH, PAUSE
+from coordsim.kernel.model import FREE, RESTARTS
+from coordsim.services.ci import CI, CISettings
+from coordsim.services.mail import Mail
+from coordsim.services.repository import Repository
+from coordsim.services.tracker import Capabilities, Ranking, Tracker
+from coordsim.team.agent import BLANK, Agent, as_turn
+from coordsim.team.invariants import core_invariants
+from coordsim.team.policies import Protocol
+from coordsim.team.settings import Member, TeamSettings
+from coordsim.workloads.plan import Plan
+
+S = TypeVar("S", bound=Service)
+Act = Callable[[Agent], Awaitable[None]]
+
+
+class Team:
+    """Agents at work on a plan under a protocol. Policies add to it in `install`; drivers run its `model`."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        protocol: Protocol,
+        agents: int,
+        settings: TeamSettings | None = None,
+        ci: CISettings | None = None,
+        faults: Faults | None = None,
+        deadline: Time | None = None,
+    ) -> None:
+        self.settings = settings = settings or TeamSettings()
+        self.plan, self.protocol, self.ci = plan, protocol, ci or CISettings()
+        self.members = settings.roster(agents)
+        self.helpers: list[Member] = []
+        """The helpers that are models, not plain programs. Their time and tokens count like an agent's."""
+        self.counters: list[str] = []
+        """The policies' own metrics, which `Counted` adds to and which start at 0."""
+        self.call_cost = Cost(settings.call, settings.tokens_per_call, milliseconds(settings.poll))
+        self.program_cost = Cost(settings.program_call)
+        if protocol.ideal:
+            self.plan = Plan(plan.workload, plan.efforts, {}, plan.work, plan.seed)
+            self.call_cost = self.program_cost = FREE
+            self.ci, faults = self.ci.but(duration="0s"), None
+        slowest = max(plan.efforts.values(), default=0) / min(member.speed for member in self.members)
+        self.model = Model(
+            faults=faults or Faults(),
+            deadline=deadline,
+            patience=round(max(DAY, 20 * (slowest + mean(self.ci.duration) + mean(settings.call)))),
+            max_halts=self._spare_agents(),
+            waived=dict(protocol.waives),
+        )
+        for policy in protocol.policies.values():
+            if reason := policy.refusal(protocol):
+                raise InputError(f"these policies cannot be combined: {reason}")
+        with blaming():
+            self._assemble()
+
+    def service(self, service: S, name: str = "", cost: Cost | None = None) -> S:
+        """Add a service, or replace the built-in one that it derives from. A call costs a model's turn by default."""
+        name = name or service.service_name
+        if isinstance(service, type(self.model.services.get(name))):
+            del self.model.services[name]
+        return self.model.service(service, name, cost or self.call_cost)
+
+    def helper(
+        self,
+        name: str,
+        act: Act,
+        *,
+        program: bool = False,
+        holds_claims: bool = False,
+        capabilities: Capabilities = None,
+    ) -> None:
+        """Add an actor that is not counted among the agents. It may crash, but it always restarts.
+
+        program: it is a plain program, whose calls are quick and take no tokens.
+        holds_claims: it may be handed a claim, so the claim policy equips it.
+        """
+        member = Member(name, capabilities=capabilities)
+        self.helpers += [] if program else [member]
+        faults, cost = ((CRASH, PAUSE), self.program_cost) if program else (RESTARTS, None)
+        self.model.actor(name, as_turn(self, member, act), BLANK, faults=faults, cost=cost)
+        if holds_claims:
+            self.protocol.claim.equip(self, name)
+
+    def _assemble(self) -> None:
+        plan, protocol, model = self.plan, self.protocol, self.model
+        self.service(Tracker(plan, self._ranking()))
+        self.service(Repository(plan, notice_time=self.ci.duration))
+        self.service(CI(self.ci.runners))
+        self.service(Mail())
+        model.invariant(*core_invariants(plan))
+        for member in self.members:
+            model.actor(member.name, as_turn(self, member, protocol.worker.turn), BLANK, faults=ACTOR_FAULTS)
+            protocol.claim.equip(self, member.name)
+        lanes = groupby(self.members, lambda member: member.lane)
+        model.interchangeable += [tuple(member.name for member in lane) for _, lane in lanes]
+        for policy in protocol.policies.values():
+            policy.install(self)
+
+    def _ranking(self) -> Ranking:
+        tasks = self.plan.tasks
+        if self.protocol.claim.order == "critical-path":
+            return Ranking(sorted(tasks, key=self.plan.paths_ms().__getitem__, reverse=True))
+        return Ranking(sorted(tasks, key=lambda task: tasks[task].priority))
+
+    def _spare_agents(self) -> int:
+        """How many agents may be lost while each task still has one that can do it."""
+        spare = len(self.members) - 1
+        for needs, task in {task.requires: task for task in self.plan.tasks.values() if task.requires}.items():
+            able = sum(member.capabilities is None or member.capabilities >= set(needs) for member in self.members)
+            if not able:
+                raise InputError(f"no agent has all that task {task.id!r} requires: {', '.join(needs)}")
+            spare = min(spare, able - 1)
+        return spare

@@ -1,0 +1,225 @@
+"""The promises that every protocol is held to, unless it waives one by name. They see the truth."""
+
+from collections.abc import Collection
+
+from coordsim.kernel import Always, Finally, Invariant, Sometimes, Struck, Table, on
+from coordsim.kernel.faults import PAUSE
+from coordsim.services.changes import Broke, Landed, MergeRefused, Outcome, Overwritten, Started
+from coordsim.services.tracker import Closed, Filed, Granted, Revoked
+from coordsim.team.agent import Claimed, LetGo
+from coordsim.workloads.plan import Plan
+from coordsim.workloads.tasks import TaskId
+
+
+class OneOwner(Always):
+    """No agent is told that it won a task while another still validly owns it."""
+
+    def __init__(self) -> None:
+        self.owners: Table[TaskId, str] = Table()
+        self.void: Table[TaskId, frozenset[str]] = Table()
+        """Agents whose grant was revoked before they heard of it."""
+
+    @on(Claimed)
+    def claimed(self, event: Claimed) -> str | None:
+        task, agent = event.task, event.agent
+        if task in self.void and self._was_void(event):
+            return None
+        rival, self.owners[task] = self.owners.get(task, agent), agent
+        return None if rival == agent else f"{rival} and {agent} both own {task}"
+
+    @on(Granted)
+    def granted(self, event: Granted) -> None:
+        if event.task in self.void:
+            self._was_void(event)
+
+    @on(Revoked, LetGo)
+    def ended(self, event: Revoked | LetGo) -> None:
+        if self.owners.get(event.task) == event.agent:
+            del self.owners[event.task]
+        elif isinstance(event, Revoked):
+            self.void[event.task] = self.void.get(event.task, frozenset()) | {event.agent}
+
+    @on(Closed)
+    def closed(self, event: Closed) -> None:
+        self.owners.pop(event.task, None)
+        self.void.pop(event.task, None)
+
+    @on(Struck)
+    def struck(self, event: Struck) -> None:
+        for task, agent in self.owners.items() if event.fault != PAUSE else ():
+            if agent == event.actor:
+                del self.owners[task]
+
+    def _was_void(self, event: Claimed | Granted) -> bool:
+        agents = self.void.pop(event.task)
+        if others := agents - {event.agent}:
+            self.void[event.task] = others
+        return event.agent in agents
+
+
+class LandsOnce(Always):
+    """A task lands at most once."""
+
+    def __init__(self) -> None:
+        self.on_main: set[TaskId] = set()
+
+    @on(Landed)
+    def landed(self, event: Landed) -> str | None:
+        task = event.change.claim.task
+        if task in self.on_main:
+            return f"{task} lands a second time"
+        self.on_main.add(task)
+        return None
+
+    @on(Overwritten)
+    def overwritten(self, event: Overwritten) -> None:
+        self.on_main.discard(event.task)
+
+
+class DependenciesFirst(Always):
+    """A task is started, and lands, only after its dependencies have landed."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.have_landed: set[TaskId] = set()
+
+    @on(Started)
+    def started(self, event: Started) -> str | None:
+        return self._too_soon(event.task, "is started")
+
+    @on(Landed)
+    def landed(self, event: Landed) -> str | None:
+        self.have_landed.add(task := event.change.claim.task)
+        return self._too_soon(task, "lands")
+
+    def _too_soon(self, task: TaskId, verb: str) -> str | None:
+        planned = self.plan.tasks.get(task)
+        if planned is None or self.have_landed.issuperset(planned.depends_on):
+            return None
+        missing = next(needed for needed in planned.depends_on if needed not in self.have_landed)
+        return f"{task} {verb} before {missing} has landed"
+
+
+class SupersededWriteRefused(Always):
+    """Once a task has been granted anew, a write under an earlier grant is refused."""
+
+    def __init__(self) -> None:
+        self.latest: Table[TaskId, Granted] = Table()
+
+    @on(Granted)
+    def granted(self, event: Granted) -> None:
+        self.latest[event.task] = event
+
+    @on(Landed)
+    def landed(self, event: Landed) -> str | None:
+        claim = event.change.claim
+        latest = self.latest.get(claim.task)
+        if latest is None or (latest.agent == claim.agent and claim.token in (None, latest.token)):
+            return None
+        return f"{claim.task} lands under {claim.agent}'s old grant, though it was since given to {latest.agent}"
+
+    @on(Closed)
+    def closed(self, event: Closed) -> None:
+        self.latest.pop(event.task, None)
+
+
+class DoneIsOnMain(Always):
+    """What is recorded as done has landed on main."""
+
+    def __init__(self) -> None:
+        self.have_landed: set[TaskId] = set()
+
+    @on(Landed)
+    def landed(self, event: Landed) -> None:
+        self.have_landed.add(event.change.claim.task)
+
+    @on(Closed)
+    def closed(self, event: Closed) -> str | None:
+        return None if event.task in self.have_landed else f"{event.task} is recorded as done but is not on main"
+
+
+class MainStaysGreen(Always):
+    """No change that lands breaks main."""
+
+    @on(Broke)
+    def broke(self, event: Broke) -> str:
+        return str(event)
+
+
+class LandedWorkKept(Always):
+    """Landed work is never lost."""
+
+    @on(Overwritten)
+    def overwritten(self, event: Overwritten) -> str:
+        return str(event)
+
+
+class AllWorkFinishes(Finally):
+    """Every task ends up on main and recorded as done, and main ends up green."""
+
+    ends_run = True
+
+    def __init__(self, plan: Plan) -> None:
+        self.missing = Table.fromkeys(plan.tasks, _LANDING | _RECORD)
+
+    def owed(self) -> Collection[TaskId]:
+        return self.missing
+
+    @on(Landed)
+    def landed(self, event: Landed) -> None:
+        self._got(event.change.claim.task, _LANDING)
+
+    @on(Closed)
+    def closed(self, event: Closed) -> None:
+        self._got(event.task, _RECORD)
+
+    @on(Broke)
+    def broke(self, event: Broke) -> None:
+        self.missing[event.repair] = _LANDING | _RECORD
+
+    @on(Overwritten, Filed)
+    def undone(self, event: Overwritten | Filed) -> None:
+        self.missing[event.task] = self.missing.get(event.task, 0) | (_RECORD if type(event) is Filed else _LANDING)
+
+    def _got(self, task: TaskId, part: int) -> None:
+        if left := self.missing.pop(task, 0) & ~part:
+            self.missing[task] = left
+
+
+_LANDING, _RECORD = 1, 2
+
+
+class WorkLands(Sometimes):
+    """Some change lands."""
+
+    @on(Landed)
+    def landed(self, event: Landed) -> bool:
+        return True
+
+
+class ChangesConflict(Sometimes):
+    """Some merge is refused for a textual conflict."""
+
+    required = False
+
+    @on(MergeRefused)
+    def refused(self, event: MergeRefused) -> bool:
+        return event.outcome is Outcome.CONFLICT
+
+
+CORE: tuple[type[Invariant], ...] = (
+    OneOwner,
+    LandsOnce,
+    DependenciesFirst,
+    SupersededWriteRefused,
+    DoneIsOnMain,
+    MainStaysGreen,
+    LandedWorkKept,
+    AllWorkFinishes,
+    WorkLands,
+    ChangesConflict,
+)
+
+
+def core_invariants(plan: Plan) -> list[Invariant]:
+    return [kind(plan) if issubclass(kind, DependenciesFirst | AllWorkFinishes) else kind() for kind in CORE]

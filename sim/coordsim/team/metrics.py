@@ -1,0 +1,211 @@
+"""What a timed run of a team measured."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping
+
+from coordsim.kernel import Event, Observer, on
+from coordsim.kernel.durations import HOUR, SECOND
+from coordsim.kernel.requests import BLOCKED, COORDINATION, DOWNTIME, IDLE
+from coordsim.services.changes import (
+    Broke,
+    Change,
+    Clashed,
+    Landed,
+    MergedNothing,
+    MergeRefused,
+    Outcome,
+    Overwritten,
+    Submitted,
+)
+from coordsim.services.ci import BuildEnded, BuildStarted
+from coordsim.team.agent import REWORK, Implementing
+from coordsim.team.assembly import Team
+from coordsim.workloads.tasks import TaskId
+
+USEFUL, DUPLICATE = "useful", "duplicate"
+TIME_SPLIT = {
+    USEFUL: "useful_s",
+    DUPLICATE: "duplicate_work_s",
+    REWORK: "rework_s",
+    COORDINATION: "coordination_s",
+    BLOCKED: "blocked_s",
+    IDLE: "idle_s",
+}
+"""The parts of the agents' time, and the metric of each."""
+
+METRICS = {
+    "tasks_total": "Tasks in the workload.",
+    "tasks_done": "Tasks that are truly on main at the end.",
+    "score": "Percent of the workload's value that is on main at the end.",
+    "makespan_s": "Time until every task is on main and recorded as done and main is green, or the deadline.",
+    "throughput_per_h": "`tasks_done` over `makespan_s`, per hour.",
+    "merges_attempted": "Merges that landed or were refused for any reason, a failed build included.",
+    "conflicts": "Merges refused for a textual conflict.",
+    "conflict_rate": "`conflicts` over `merges_attempted`.",
+    "semantic_conflicts": "Pairs of tasks that merged cleanly and failed together, in CI or on main.",
+    "semantic_conflict_rate": "`semantic_conflicts` over `merges_attempted`.",
+    "main_red_s": "Time for which main was broken.",
+    "queue_wait_s": "Mean time from offering a change for integration to the start of its first build.",
+    "builds": "CI builds started.",
+    "ci_utilisation": "Share of the CI runners' time spent on builds.",
+    "tokens": "Tokens of all calls and all work, those of helpers included.",
+    "agent_time_s": "Agents, with helpers that are models, times `makespan_s`. The next six are its parts.",
+    "useful_s": "One implementation of each task: the one that landed, or else the longest.",
+    "duplicate_work_s": "All other implementations, those cut short by a crash included.",
+    "rework_s": "Resolving conflicts, fixing failures and repairing main.",
+    "coordination_s": "Calls, and work that a policy adds, such as review.",
+    "blocked_s": "Waiting for CI, a queue, a lock or a reply, and being paused or crashed.",
+    "idle_s": "Waiting for a task.",
+    "unlanded_work_s": "The part of `useful_s` whose tasks are not on main at the end.",
+    "total_work_s": "The lengths of all tasks added up.",
+    "critical_path_s": "The length of the longest chain of tasks.",
+}
+
+
+class Counted(Event):
+    """Adds to a metric, which may be `tokens` or one of a policy's own. Emit it or announce it."""
+
+    metric: str
+    amount: float = 1
+
+
+class Meter(Observer):
+    """Watches one run. `report` then gives the metrics."""
+
+    def __init__(self, team: Team) -> None:
+        self.team, self.tasks = team, team.plan.tasks
+        self.authors: dict[TaskId, str] = {}
+        """Whose implementation of each task landed first."""
+        self.on_main: set[TaskId] = set()
+        self.value_over_time: list[tuple[int, float]] = [(0, 0)]
+        self.attempts = self.conflicts = self.builds = self.build_ms = self.building = self.red_ms = 0
+        self.hot_spots: Counter[str] = Counter()
+        """Textual conflicts by file."""
+        self.clashes: set[frozenset[TaskId]] = set()
+        self.breaks: set[TaskId] = set()
+        self.red_since = 0
+        self.offered: dict[Change, int] = {}
+        self.waits = self.wait_ms = 0
+        self.counts: defaultdict[str, float] = defaultdict(int, dict.fromkeys(team.counters, 0))
+
+    @on(Landed)
+    def landed(self, event: Landed) -> None:
+        change, task = event.change, event.change.claim.task
+        self.attempts += 1
+        self.offered.pop(change, None)
+        if task in self.breaks:
+            self.breaks.remove(task)
+            self.red_ms += 0 if self.breaks else self.now() - self.red_since
+        elif task in self.tasks and task not in self.on_main:
+            self.on_main.add(task)
+            self.authors.setdefault(task, change.author)
+            self.value_over_time.append((self.now(), self.value_over_time[-1][1] + self.tasks[task].value))
+
+    @on(MergeRefused, MergedNothing)
+    def refused(self, event: MergeRefused | MergedNothing) -> None:
+        self.attempts += 1
+        self.offered.pop(event.change, None)
+        if isinstance(event, MergeRefused) and event.outcome is Outcome.CONFLICT:
+            self.conflicts += 1
+            self.hot_spots.update(event.files)
+
+    @on(Overwritten)
+    def overwritten(self, event: Overwritten) -> None:
+        self.on_main.remove(event.task)
+        self.value_over_time.append((self.now(), self.value_over_time[-1][1] - self.tasks[event.task].value))
+
+    @on(Clashed)
+    def clashed(self, event: Clashed) -> None:
+        self.clashes.add(frozenset((event.task, event.other)))
+
+    @on(Broke)
+    def broke(self, event: Broke) -> None:
+        self.red_since = self.red_since if self.breaks else self.now()
+        self.breaks.add(event.repair)
+
+    @on(Submitted)
+    def submitted(self, event: Submitted) -> None:
+        self.offered.setdefault(event.change, self.now())
+
+    @on(BuildStarted)
+    def build_started(self, event: BuildStarted) -> None:
+        now = self.now()
+        self.builds, self.building, self.build_ms = self.builds + 1, self.building + 1, self.build_ms - now
+        for change in event.changes:
+            if (since := self.offered.pop(change, None)) is not None:
+                self.waits, self.wait_ms = self.waits + 1, self.wait_ms + now - since
+
+    @on(BuildEnded)
+    def build_ended(self, event: BuildEnded) -> None:
+        self.building, self.build_ms = self.building - 1, self.build_ms + self.now()
+
+    @on(Counted)
+    def counted(self, event: Counted) -> None:
+        self.counts[event.metric] += event.amount
+
+    def score_over_time(self) -> list[tuple[float, float]]:
+        """Seconds, and the percent of the workload's value on main from then on."""
+        total = sum(task.value for task in self.tasks.values())
+        return [(at / SECOND, round(100 * value / total, 9) if total else 0) for at, value in self.value_over_time]
+
+    def part(self, agent: str, label: Hashable) -> str:
+        """The part of the time split to which an agent's time under a label belongs."""
+        if isinstance(label, Implementing):
+            if label.task not in self.tasks:
+                return REWORK
+            return USEFUL if self.authors.get(label.task, agent) == agent else DUPLICATE
+        return BLOCKED if label == DOWNTIME else str(label) if label in (REWORK, BLOCKED, IDLE) else COORDINATION
+
+    def report(self, ledgers: Mapping[str, Mapping[Hashable, int]], call_tokens: int) -> dict[str, float]:
+        """The metrics, from each actor's milliseconds by label and the tokens of all calls."""
+        team, end = self.team, self.now()
+        split, unlanded = self._split(ledgers)
+        actors = [ledgers[member.name] for member in (*team.members, *team.helpers)]
+        thinking = sum(ms for ledger in actors for label, ms in ledger.items() if label not in _NO_TOKENS)
+        counts = dict(self.counts)
+        return {
+            "tasks_total": len(self.tasks),
+            "tasks_done": len(self.on_main),
+            "score": self.score_over_time()[-1][1],
+            "makespan_s": end / SECOND,
+            "throughput_per_h": _ratio(len(self.on_main) * HOUR, end),
+            "merges_attempted": self.attempts,
+            "conflicts": self.conflicts,
+            "conflict_rate": _ratio(self.conflicts, self.attempts),
+            "semantic_conflicts": len(self.clashes),
+            "semantic_conflict_rate": _ratio(len(self.clashes), self.attempts),
+            "main_red_s": (self.red_ms + (end - self.red_since if self.breaks else 0)) / SECOND,
+            "queue_wait_s": _ratio(self.wait_ms, self.waits) / SECOND,
+            "builds": self.builds,
+            "ci_utilisation": _ratio(self.build_ms + self.building * end, team.ci.runners * end),
+            "tokens": round(
+                call_tokens + counts.pop("tokens", 0) + thinking / SECOND * team.settings.tokens_per_second
+            ),
+            "agent_time_s": len(actors) * end / SECOND,
+            **{metric: split[part] / SECOND for part, metric in TIME_SPLIT.items()},
+            "unlanded_work_s": unlanded / SECOND,
+            "total_work_s": sum(team.plan.efforts.values()) / SECOND,
+            "critical_path_s": max(team.plan.paths_ms().values(), default=0) / SECOND,
+            **counts,
+        }
+
+    def _split(self, ledgers: Mapping[str, Mapping[Hashable, int]]) -> tuple[Counter[str], int]:
+        split: Counter[str] = Counter()
+        useful: dict[TaskId, int] = {}
+        for member in (*self.team.members, *self.team.helpers):
+            for label, ms in ledgers[member.name].items():
+                part = self.part(member.name, label)
+                if part == USEFUL and isinstance(label, Implementing):
+                    once = min(ms, round(self.team.plan.efforts[label.task] / member.speed))
+                    useful[label.task], part = max(useful.get(label.task, 0), once), DUPLICATE
+                split[part] += ms
+        split[USEFUL] = sum(useful.values())
+        split[DUPLICATE] -= split[USEFUL]
+        return split, sum(ms for task, ms in useful.items() if task not in self.on_main)
+
+
+_NO_TOKENS = frozenset({COORDINATION, BLOCKED, IDLE, DOWNTIME})
+
+
+def _ratio(part: float, whole: float) -> float:
+    return part / whole if whole else 0.0

@@ -1,0 +1,111 @@
+"""The policies that a protocol is made of. A policy is frozen settings with `async` methods."""
+
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import Field
+
+from coordsim.services.changes import Change, Outcome
+from coordsim.services.tracker import Claim
+from coordsim.settings import Settings, assumed
+from coordsim.workloads.tasks import TaskId
+
+if TYPE_CHECKING:
+    from coordsim.team.agent import Agent
+    from coordsim.team.assembly import Team
+
+
+class Policy(Settings):
+    """Keeps no state of its own: that belongs in a service, or in its slot of an agent's memory."""
+
+    def install(self, team: "Team") -> None:
+        """Add the services, helpers and invariants that the policy needs."""
+
+    def refusal(self, protocol: "Protocol") -> str | None:
+        """Why it cannot be combined with the protocol's other policies, if it cannot."""
+        return None
+
+
+class ClaimPolicy(Policy):
+    """Who takes which task. Override `claim`, or `next_claim` to choose the task as well."""
+
+    order: Literal["priority", "critical-path"] = assumed("priority", "Which ready task is offered first.")
+
+    async def claim(self, agent: "Agent", task: TaskId) -> Claim | None:
+        """Try to take a task that the tracker listed as ready a moment ago."""
+        raise NotImplementedError(f"{type(self).__name__} must define `claim` or `next_claim`")
+
+    async def next_claim(self, agent: "Agent") -> Claim | None:
+        """Wait for a ready task and try to take it. After None the agent tries again."""
+        return await self.claim(agent, await agent.tracker.next_ready(agent.capabilities))
+
+    async def keep(self, agent: "Agent", claim: Claim) -> None:
+        """Called between the stages of a task, where a policy may renew its claim."""
+
+    async def finish(self, agent: "Agent", claim: Claim) -> None:
+        """The task is on main. A merge under a fencing token has recorded that already."""
+        if claim.token is None:
+            await agent.tracker.close(claim.task)
+
+    async def recover(self, agent: "Agent") -> None:
+        """The agent has no task, but may hold a grant: it has just started, lost its memory or seen a call fail."""
+
+    def equip(self, team: "Team", name: str) -> None:
+        """Add what each holder of claims needs, such as a sidecar."""
+
+
+class HandoffPolicy(Policy):
+    """How responsibility for a finished change moves."""
+
+    async def deliver(self, agent: "Agent", change: Change) -> None:
+        """Called each turn until the agent has integrated the change or has let go of it."""
+        raise NotImplementedError(f"{type(self).__name__} must define `deliver`")
+
+
+class IntegrationPolicy(Policy):
+    """How a change reaches main."""
+
+    async def integrate(self, agent: "Agent", change: Change) -> Outcome:
+        """Make one attempt. The agent reworks the change, drops it or tries again, as the outcome asks."""
+        raise NotImplementedError(f"{type(self).__name__} must define `integrate`")
+
+
+class Worker(Policy):
+    """The loop of an agent: gather, claim, work, verify, hand off, integrate. Each stage ends in a checkpoint."""
+
+    async def turn(self, agent: "Agent") -> None:
+        protocol, claim = agent.protocol, agent.claim
+        if claim is None:
+            if await agent.is_oriented() and (claim := await protocol.claim.next_claim(agent)):
+                await agent.take(claim)
+            return
+        await protocol.claim.keep(agent, claim)
+        if agent.change is None:
+            agent.change = await agent.verify(await agent.implement(claim))
+        else:
+            await protocol.handoff.deliver(agent, agent.change)
+
+
+class Protocol(Settings):
+    """A claim, a handoff and an integration policy, and the promises that they make."""
+
+    claim: ClaimPolicy
+    handoff: HandoffPolicy
+    integration: IntegrationPolicy
+    worker: Worker = Field(default_factory=Worker)
+    description: str = ""
+    waives: dict[str, str] = Field(default_factory=dict)
+    """Invariants that it does not promise, from name to reason."""
+    ideal: bool = False
+    """Calls are free and instant, changes never conflict and no fault strikes."""
+
+    @property
+    def policies(self) -> dict[str, Policy]:
+        return {slot: getattr(self, slot) for slot in SLOTS}
+
+
+SLOTS: dict[str, type[Policy]] = {
+    "claim": ClaimPolicy,
+    "handoff": HandoffPolicy,
+    "integration": IntegrationPolicy,
+    "worker": Worker,
+}

@@ -1,0 +1,101 @@
+"""A plan is a workload with everything that it leaves open drawn for one seed."""
+
+import re
+from collections.abc import Iterable
+from random import Random
+
+from coordsim.kernel.durations import generator, keyed_seed, milliseconds, samples
+from coordsim.kernel.frozen import Constant
+from coordsim.settings import Distribution, Duration, Settings, Share, assumed, measured
+from coordsim.workloads.edits import Edit, Footprint
+from coordsim.workloads.footprints import RepoProfile
+from coordsim.workloads.tasks import Task, TaskId, Workload
+
+
+class Work(Settings):
+    """How much work tasks are."""
+
+    duration: Distribution = measured(
+        "lognormal(6m, 1.0)",
+        "The length of a task that states none, the author's own tests included.",
+        "206 tasks of one Gas Town project",
+        ("lognormal(4m, 0.7)", "lognormal(15m, 2.0)"),
+    )
+    noise: float = assumed(0, "Lognormal spread put on stated durations, keeping their mean.", ge=0, le=5)
+    rework: float = assumed(
+        0.25, "Share of a task's length that resolving a conflict or fixing a failure takes.", (0.1, 0.6), ge=0
+    )
+    clash: Share = assumed(
+        0.05, "Chance that two concurrent changes to one file merge cleanly but break main.", (0.01, 0.1)
+    )
+    repair: Duration = assumed("6m", "The length of the task that repairs a broken main.", ("3m", "20m"))
+
+
+class Plan(Constant):
+    """The truth about every task. It is the same for every protocol and team size on one seed."""
+
+    def __init__(
+        self,
+        workload: Workload,
+        efforts: dict[TaskId, int],
+        footprints: dict[TaskId, Footprint],
+        work: Work,
+        seed: int = 0,
+    ) -> None:
+        self.workload, self.tasks, self.work, self.seed = workload, workload.tasks, work, seed
+        self.efforts, self.footprints = efforts, footprints
+        self.files = {task: tuple(dict.fromkeys(edit.file for edit in edits)) for task, edits in footprints.items()}
+        self._repair_ms = milliseconds(work.repair)
+        salt = Random(keyed_seed(seed, "clashes")).getrandbits
+        self._salts = {task: salt(64) | 1 for task in self.tasks}
+        self._clash_below = work.clash * 2**32
+
+    @classmethod
+    def draw(cls, workload: Workload, work: Work, profile: RepoProfile | None, seed: int) -> "Plan":
+        """Draw the lengths and the edits of the tasks. With no profile they edit nothing."""
+        tasks = list(workload.tasks.values())
+        fitted = None if "duration" in work.model_fields_set else workload.fitted_duration
+        drawn = samples(fitted or work.duration, seed, "efforts")
+        noise: Iterable[float] = [1] * len(tasks)
+        if work.noise:
+            noise = generator(seed, "noise").lognormal(-(work.noise**2) / 2, work.noise, len(tasks)).tolist()
+        efforts = {
+            task.id: effort if task.duration_ms is None else round(task.duration_ms * factor)
+            for task, effort, factor in zip(tasks, drawn, noise, strict=False)
+        }
+        return cls(workload, efforts, _footprints(tasks, profile, seed) if profile else {}, work, seed)
+
+    def effort(self, task: TaskId) -> int:
+        """Milliseconds of work at speed 1. A task that is not in the plan is a repair of main."""
+        return self.efforts.get(task, self._repair_ms)
+
+    def clash(self, one: TaskId, other: TaskId) -> bool:
+        """Whether two tasks that share a file break main when neither was written with the other in view."""
+        return one != other and (self._salts[one] * self._salts[other] >> 48) & 0xFFFFFFFF < self._clash_below
+
+    def paths_ms(self) -> dict[TaskId, int]:
+        """For each task, the work on the longest chain that starts with it."""
+        longest: dict[TaskId, int] = {}
+        for task in reversed(self.workload.order):
+            after = (longest[dependent] for dependent in self.workload.dependents[task])
+            longest[task] = self.efforts[task] + max(after, default=0)
+        return longest
+
+
+_RANGE = re.compile(r"(.+):(\d+)-(\d+)")
+
+
+def _footprints(tasks: list[Task], profile: RepoProfile, seed: int) -> dict[TaskId, Footprint]:
+    """Files written `path:10-20` are edited at exactly those lines; the profile places all other edits."""
+    exact: dict[TaskId, Footprint] = {}
+    unplaced = []
+    for task in tasks:
+        ranges = {file: found for file in task.files if (found := _RANGE.fullmatch(file))}
+        if ranges:
+            lines = [(found[1], sorted((int(found[2]), int(found[3])))) for found in ranges.values()]
+            exact[task.id] = tuple(Edit(file, max(first - 1, 0), last) for file, (first, last) in lines)
+            task = task.but(files=tuple(file for file in task.files if file not in ranges))
+        if task.files or not ranges:
+            unplaced.append(task)
+    drawn = zip(unplaced, profile.footprints(unplaced, seed), strict=True) if unplaced else ()
+    return exact | {task.id: exact.get(task.id, ()) + edits for task, edits in drawn}
