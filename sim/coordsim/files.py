@@ -1,10 +1,10 @@
 """Reading users' files. Whatever is wrong with one is an `InputError` that names the file and the place."""
 
 import json
+import os
 import re
 import tomllib
 from collections.abc import Callable, Iterator
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,17 @@ LARGEST_MB = 512
 DEEPEST = 100
 _DEEP_KEY = rf"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){{{DEEPEST}}}"""
 
-AnyPath = str | PathLike[str]
+AnyPath = str | os.PathLike[str]
+
+
+def user_path(path: AnyPath) -> Path:
+    """A path as a user gives it, perhaps starting with `~`. It is safe to ask whether the result exists."""
+    given = Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises on a name like ~old.csv)
+    try:
+        given.exists()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    return given
 
 
 def read_bytes(path: AnyPath) -> bytes:

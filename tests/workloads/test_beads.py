@@ -134,9 +134,7 @@ def test_the_latest_of_a_repeated_id_counts(load):
 
 def timed(minutes):
     start = datetime(2026, 1, 1, tzinfo=UTC)
-    times = (
-        {"started_at": str(start), "closed_at": str(start + timedelta(minutes=each))} for each in minutes
-    )
+    times = ({"started_at": str(start), "closed_at": str(start + timedelta(minutes=each))} for each in minutes)
     return lines(issue("open"), *(issue(f"d{n}", status="closed", **each) for n, each in enumerate(times)))
 
 

@@ -33,9 +33,7 @@ def test_shapes_have_their_levels(shape, tasks, levels):
 
 
 def test_the_mean_number_of_dependencies_is_as_set():
-    assert len(graph(shape="random", tasks=4000, dependencies=2.3).edges) / 4000 == pytest.approx(
-        2.3, abs=0.03
-    )
+    assert len(graph(shape="random", tasks=4000, dependencies=2.3).edges) / 4000 == pytest.approx(2.3, abs=0.03)
 
 
 @pytest.mark.parametrize("coupling", [0, 0.25, 1])

@@ -7,7 +7,7 @@ import pytest
 
 from coordsim.errors import InputError
 from coordsim.workloads.generators import Generated
-from coordsim.workloads.importers import load_tasks
+from coordsim.workloads.importers import load_document, load_tasks
 from coordsim.workloads.importers.saved import save_tasks
 from coordsim.workloads.tasks import Task, Workload
 
@@ -148,3 +148,12 @@ def test_a_plain_list_with_statuses_is_not_taken_for_a_tracker(load, waits):
     ]
     for content in (tasks, {"tasks": tasks}):
         assert (waits(load(content)), load(content).skipped) == ({"a": "", "b": "a"}, {"cancelled": 1})
+
+
+@pytest.mark.parametrize(
+    ("task", "message"),
+    [({"id": "a", "after": ["b"]}, "unknown key 'after'"), ({"id": "a", "dependencies": ["b"]}, "not a task")],
+)
+def test_tasks_written_in_a_scenario_are_read_strictly(task, message):
+    with pytest.raises(InputError, match=f"team.toml, task 1.*{message}"):
+        load_document({"tasks": [task]}, "team.toml")

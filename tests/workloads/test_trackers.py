@@ -98,9 +98,7 @@ def test_github_relations_in_either_shape(load, waits):
     issues = [
         issue(1, state="CLOSED"),
         issue(2, blockedBy=[{"number": 1}], blocking={"nodes": [{"number": 4}], "totalCount": 1}),
-        issue(
-            3, blockedBy={"nodes": [issue(2), issue(4, "o/other"), issue(9, state="CLOSED")], "totalCount": 5}
-        ),
+        issue(3, blockedBy={"nodes": [issue(2), issue(4, "o/other"), issue(9, state="CLOSED")], "totalCount": 5}),
         issue(4),
         issue(5, state="CLOSED", stateReason="NOT_PLANNED"),
     ]

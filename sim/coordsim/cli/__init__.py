@@ -18,7 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-COMMANDS = [run, list_]
+COMMANDS = [run, import_, list_]
 for command in COMMANDS:
     app.command(command.__name__.rstrip("_"))(command)
 

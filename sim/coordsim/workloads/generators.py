@@ -34,9 +34,9 @@ class Generated(Settings):
     @field_validator("shape", mode="before")
     @classmethod
     def _known_shape(cls, shape: object) -> object:
-        if shape not in get_args(Shape):
+        if (spelt := str(shape).lower()) not in get_args(Shape):
             raise ValueError(unknown("shape", str(shape), get_args(Shape)))
-        return shape
+        return spelt
 
     def workload(self) -> Workload:
         """The graph. Its tasks are t1, t2 and so on, and each waits only for earlier ones."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from coordsim.errors import InputError
-from coordsim.files import AnyPath, json_lines, parse_json, read_json, read_text
+from coordsim.files import AnyPath, json_lines, parse_json, read_json, read_text, user_path
 from coordsim.workloads.importers import (
     beads,
     claude,
@@ -62,7 +62,7 @@ def load_tasks(
     Finished work is left out unless `include_done` is set. `tag` and `subtasks` are for Task Master files.
     """
     if isinstance(source, str | os.PathLike):
-        path = _tracker_file(Path(source).expanduser())
+        path = _tracker_file(user_path(source))
         reading = Reading(str(path), include_done)
         if path.is_dir():
             files = sorted(path.glob("[!.]*.json"), key=lambda file: (len(file.name), file.name))
@@ -91,7 +91,7 @@ def load_document(document: dict[str, Any], source: str) -> Workload:
 
 def _tracker_file(path: Path) -> Path:
     """The tracker's file if `path` is a project or tracker folder, and otherwise `path`."""
-    if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on an overlong name)
+    if not path.is_dir():
         return path
     firsts = (next((path / name for name in names if (path / name).is_file()), None) for names in _TRACKERS)
     found = [file for file in firsts if file]

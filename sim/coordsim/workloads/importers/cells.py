@@ -132,9 +132,7 @@ def _duration(text: str, unit: str) -> int:
     if re.fullmatch(r"[-+]?[\d.]+(?:[eE][-+]?\d+)?", text):
         amount = _amount(text)
         if not unit and amount:
-            raise InputError(
-                f"{text} has no unit; write {text}m or {text}h, or name the column duration_minutes"
-            )
+            raise InputError(f"{text} has no unit; write {text}m or {text}h, or name the column duration_minutes")
         if (ms := amount * UNITS.get(unit, 0)) > LONGEST:
             raise InputError(f"{text!r} is over the limit of 100 years")
         return round(ms)
@@ -148,9 +146,7 @@ def _priority(cell: object) -> int:
     if number := re.fullmatch(r"p?([-+]?\d{1,9})(?:[.,]0+)?", text):
         return int(number[1])
     if text not in PRIORITIES:
-        raise InputError(
-            f"{cell!r:.60} is not a priority; write a whole number or one of {', '.join(PRIORITIES)}"
-        )
+        raise InputError(f"{cell!r:.60} is not a priority; write a whole number or one of {', '.join(PRIORITIES)}")
     return PRIORITIES[text]
 
 

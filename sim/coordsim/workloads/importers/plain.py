@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
-from coordsim.errors import InputError
+from coordsim.errors import InputError, unknown
 from coordsim.workloads.importers import cells
 from coordsim.workloads.importers.reading import Placed, Reading, checked
 
@@ -12,10 +12,14 @@ Row = tuple[str, str, Mapping[str, Any]]
 """The place, the id and the named values of a task."""
 
 
-def read(reading: Reading, records: list[Placed]) -> None:
+def read(reading: Reading, records: list[Placed], *, only_known_keys: bool = False) -> None:
     """JSON objects whose keys are the columns of the plain table."""
     reading.format = "a JSON task list"
-    add_rows(reading, rows(records))
+    tasks = rows(records)
+    for place, _, values in tasks if only_known_keys else ():
+        if strange := [key for key in values if not cells.column(key)]:
+            raise InputError(f"{place}: {unknown('key', strange[0], set(cells.FIELDS.values()))}")
+    add_rows(reading, tasks)
 
 
 def rows(records: list[Placed]) -> list[Row]:

@@ -75,9 +75,7 @@ class Reading:
         if number > 0:
             self.skipped[reason] += number
 
-    def add(
-        self, place: str, name: TaskId, needs: Sequence[Need], *, done: bool = False, **stated: Any
-    ) -> None:
+    def add(self, place: str, name: TaskId, needs: Sequence[Need], *, done: bool = False, **stated: Any) -> None:
         """A work item. `stated` holds fields of `Task`, with None for those that the source leaves out."""
         if done and not self.include_done:
             self.leave_out(place, name, "finished", blocks=False)
@@ -167,9 +165,7 @@ class Reading:
     def _no_such_task(self, name: TaskId, need: TaskId) -> InputError:
         ids = {known.lower(): known for known in self._places if known != name}
         hint = "".join(f"; did you mean {ids[near]!r}?" for near in get_close_matches(need.lower(), ids, n=1))
-        return InputError(
-            f"{self._places[name]}: task {name!r} depends on {need!r}, which is not a task{hint}"
-        )
+        return InputError(f"{self._places[name]}: task {name!r} depends on {need!r}, which is not a task{hint}")
 
     def _within_limit(self, edges: int) -> int:
         if edges > MOST_DEPENDENCIES:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from coordsim.errors import InputError, unknown
-from coordsim.files import AnyPath, write_text
+from coordsim.files import AnyPath, user_path, write_text
 from coordsim.kernel.durations import LONGEST, distribution
 from coordsim.workloads.importers.reading import Reading, checked
 from coordsim.workloads.tasks import Task, Workload
@@ -57,13 +57,11 @@ def document(workload: Workload) -> dict[str, Any]:
 
 def save_tasks(workload: Workload, path: AnyPath) -> None:
     """Write a workload as JSON that `load_tasks` reads back. Its own source is never overwritten."""
-    target, source = Path(path).expanduser(), Path(workload.source)
+    target, source = user_path(path), Path(workload.source)
     if workload.format and source.exists():
         for written in (target, target.resolve().parent):
             if written.exists() and written.samefile(source):
-                raise InputError(
-                    f"{path}: writing this would change the input, {source}; choose another place"
-                )
+                raise InputError(f"{path}: writing this would change the input, {source}; choose another place")
     if target.suffix.lower() in (".csv", ".tsv", ".jsonl", ".ndjson", ".toml", ".graphml", ".xlsx"):
         raise InputError(f"{path}: tasks are saved as JSON; name the file {target.with_suffix('.json')}")
     whole = document(workload)

@@ -34,9 +34,7 @@ def read(reading: Reading, text: str) -> None:
         values.pop("", None)
         # A spreadsheet pads rows with empty cells, and pandas puts an unnamed index first.
         if stray := next(filter(None, row[width:]), ""):
-            raise InputError(
-                f"{place}: {stray!r:.60} is past the last column; quote any cell that holds {separator!r}"
-            )
+            raise InputError(f"{place}: {stray!r:.60} is past the last column; quote any cell that holds {separator!r}")
         rows.append((place, values.get(key, ""), values))
     _refuse_remarks(rows, key, needs)
     _refuse_spills(rows, header, needs)
@@ -56,9 +54,7 @@ def _find_header(reading: Reading, lines: list[str]) -> tuple[int, str]:
             break
     if found is None:
         first = next(line for line in lines if line.strip()).strip()
-        raise reading.error(
-            f"no header names an id column, as in 'id,depends_on'; the first line is {first[:60]!r}"
-        )
+        raise reading.error(f"no header names an id column, as in 'id,depends_on'; the first line is {first[:60]!r}")
     return found
 
 
@@ -71,9 +67,7 @@ def _rows(reading: Reading, lines: list[str], start: int, separator: str) -> Ite
                 yield f"{reading.source}, line {line}", stripped
             line = start + reader.line_num + 1
     except csv.Error as error:
-        raise InputError(
-            f"{reading.source}, line {line}: a quote is misplaced or never closed ({error})"
-        ) from None
+        raise InputError(f"{reading.source}, line {line}: a quote is misplaced or never closed ({error})") from None
 
 
 def _check_header(place: str, header: list[str]) -> tuple[str, str]:
@@ -82,9 +76,7 @@ def _check_header(place: str, header: list[str]) -> tuple[str, str]:
     for name in header:
         if column := cells.column(name):
             if column.field in names:
-                raise InputError(
-                    f"{place}: {names[column.field]!r} and {name!r} both give the {column.field}"
-                )
+                raise InputError(f"{place}: {names[column.field]!r} and {name!r} both give the {column.field}")
             names[column.field] = name
     unread = [name for name in header if name and name not in names.values()]
     if "depends_on" not in names and unread:
@@ -105,10 +97,8 @@ def _refuse_remarks(rows: list[plain.Row], key: str, needs: str) -> None:
     remarks = [name for name in bare if not cells.squashed(name) or (name.count(" ") > 1 and not worded)]
     if remarks and len(bare) < len(rows):
         needed = {need for _, _, values in rows for need in cells.dependencies(values.get(needs), bare)}
-        if name := next((name for name in remarks if name not in needed), None):
-            raise InputError(
-                f"{bare[name]}: {name!r:.60} looks like a remark; delete it, or give it a short id"
-            )
+        if name := next((name for name in remarks if name not in needed), ""):
+            raise InputError(f"{bare[name]}: {name!r:.60} looks like a remark; delete it, or give it a short id")
 
 
 def _refuse_spills(rows: list[plain.Row], header: list[str], needs: str) -> None:

@@ -40,10 +40,7 @@ class Item(Struct, rename="camel"):
 
     @property
     def needs(self) -> list[str]:
-        return [
-            f"{need:.15g}" if isinstance(need, float) else str(need).strip()
-            for need in self.dependencies or ()
-        ]
+        return [f"{need:.15g}" if isinstance(need, float) else str(need).strip() for need in self.dependencies or ()]
 
     def stated(self, parent: "Item | None" = None) -> dict[str, Any]:
         priority = parent.priority if parent and self.priority is None else self.priority
@@ -68,9 +65,7 @@ def tags(document: dict[str, Any]) -> dict[str, Any]:
     """The tasks of each tag. Those of an untagged file belong to the default tag."""
     if isinstance(document.get("tasks"), list):
         return {_DEFAULT_TAG: document["tasks"]}
-    return {
-        tag: part["tasks"] for tag, part in document.items() if isinstance(part, dict) and "tasks" in part
-    }
+    return {tag: part["tasks"] for tag, part in document.items() if isinstance(part, dict) and "tasks" in part}
 
 
 def read(reading: Reading, tags: dict[str, Any], tag: str | None, subtasks: bool) -> None:
@@ -79,9 +74,7 @@ def read(reading: Reading, tags: dict[str, Any], tag: str | None, subtasks: bool
         tag = _DEFAULT_TAG if _DEFAULT_TAG in tags else next(iter(tags))
     elif tag not in tags:
         raise reading.error(unknown("tag", tag, tags))
-    lists = {
-        name: checked(tasks, list[Any], f"{reading.source}, tag {name!r}") for name, tasks in tags.items()
-    }
+    lists = {name: checked(tasks, list[Any], f"{reading.source}, tag {name!r}") for name, tasks in tags.items()}
     for name, others in lists.items():
         if name != tag:
             reading.count(f"in the tag {name!r} (choose it with --tag)", len(others))
@@ -92,9 +85,7 @@ def read(reading: Reading, tags: dict[str, Any], tag: str | None, subtasks: bool
 
 
 def _read_top_level(reading: Reading, tasks: list[tuple[str, Item]]) -> None:
-    parts = {
-        f"{task.id}.{part.id}": (str(task.id), part) for _, task in tasks for part in task.subtasks or ()
-    }
+    parts = {f"{task.id}.{part.id}": (str(task.id), part) for _, task in tasks for part in task.subtasks or ()}
     for place, task in tasks:
         name = str(task.id)
         needs: list[Need] = []

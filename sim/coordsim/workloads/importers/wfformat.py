@@ -51,8 +51,7 @@ def read(reading: Reading, document: object) -> None:
     names = [(job.name or job.id if flat else job.id or job.name) or "" for job in jobs]
     named = {job.id: name for job, name in zip(jobs, names, strict=True)} | {name: name for name in names}
     parents = {
-        name: [named.get(each, each) for each in job.parents or ()]
-        for job, name in zip(jobs, names, strict=True)
+        name: [named.get(each, each) for each in job.parents or ()] for job, name in zip(jobs, names, strict=True)
     }
     tasks = reading.placed("task", zip(names, jobs, strict=True))
     for place, (name, job) in tasks:
@@ -64,9 +63,7 @@ def read(reading: Reading, document: object) -> None:
     writers = {file: name for _, (name, job) in reversed(tasks) for file in _files(job, "output")}
     for place, (name, job) in tasks:
         # As in WfFormat's migration tool, an old task that names no parents waits for its inputs' writers.
-        needs = parents[name] or [
-            writers[file] for file in _files(job, "input") if writers.get(file, name) != name
-        ]
+        needs = parents[name] or [writers[file] for file in _files(job, "input") if writers.get(file, name) != name]
         run = runs.get(name, job)
         seconds = run.runtime if run.runtime_in_seconds is None else run.runtime_in_seconds
         duration = None if seconds is None else round(seconds * SECOND)
