@@ -100,7 +100,7 @@ class Team:
         self.service(Mail())
         model.invariant(*core_invariants(plan))
         for member in self.members:
-            model.actor(member.name, as_turn(self, member, protocol.worker.turn), BLANK, faults=ACTOR_FAULTS)
+            model.actor(member.name, as_turn(self, member, protocol.handoff.turn), BLANK, faults=ACTOR_FAULTS)
             protocol.claim.equip(self, member.name)
         lanes = groupby(self.members, lambda member: member.lane)
         model.interchangeable += [tuple(member.name for member in lane) for _, lane in lanes]

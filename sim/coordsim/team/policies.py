@@ -56,6 +56,10 @@ class ClaimPolicy(Policy):
 class HandoffPolicy(Policy):
     """How responsibility for a finished change moves."""
 
+    async def turn(self, agent: "Agent") -> None:
+        """An agent's turn. A policy that also hands over unstarted work overrides this, in place of `deliver`."""
+        await agent.protocol.worker.turn(agent)
+
     async def deliver(self, agent: "Agent", change: Change) -> None:
         """Called each turn until the agent has integrated the change or has let go of it."""
         raise NotImplementedError(f"{type(self).__name__} must define `deliver`")
