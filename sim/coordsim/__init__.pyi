@@ -30,6 +30,7 @@ from .kernel import Value as Value
 from .kernel import announce as announce
 from .kernel import chance as chance
 from .kernel import choose as choose
+from .kernel import every as every
 from .kernel import fault as fault
 from .kernel import handle as handle
 from .kernel import milliseconds as milliseconds
@@ -52,6 +53,7 @@ from .settings import Share as Share
 from .settings import assumed as assumed
 from .settings import measured as measured
 from .settings import published as published
+from .studies.cross_check import cross_check as cross_check
 from .studies.listing import list as list
 from .studies.running import Run as Run
 from .studies.running import run as run

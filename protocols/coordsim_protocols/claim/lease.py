@@ -1,4 +1,4 @@
-from coordsim import Agent, Claim, ClaimPolicy, Duration, Team, assumed, milliseconds, published, sleep
+from coordsim import Agent, Claim, ClaimPolicy, Duration, Team, assumed, every, milliseconds, published
 
 
 class Lease(ClaimPolicy):
@@ -21,10 +21,6 @@ class Lease(ClaimPolicy):
         await agent.tracker.release_all(agent.name)
 
     def equip(self, team: Team, name: str) -> None:
-        period = max(1, (milliseconds(self.ttl) - 1) // self.heartbeats)
-
-        async def beat(_: None) -> None:
-            await sleep(period, then=Agent.tracker.heartbeat(name))
-
         if self.sidecar:
-            team.model.actor(f"{name}/heartbeat", beat, host=name)
+            period = max(1, (milliseconds(self.ttl) - 1) // self.heartbeats)
+            team.model.actor(f"{name}/heartbeat", every(period, Agent.tracker.heartbeat, name), host=name)

@@ -1,6 +1,6 @@
 """Everything that an actor may await. Each await hands one immutable request to the driver."""
 
-from collections.abc import Awaitable, Generator, Hashable, Iterable
+from collections.abc import Awaitable, Callable, Generator, Hashable, Iterable
 from functools import cache
 from types import GeneratorType, coroutine
 from typing import Any, NoReturn, TypeVar
@@ -38,6 +38,8 @@ class Wait(Value, gc=False):
     time: Time
     label: Hashable
     then: Call | None = None
+    repeats: bool = False
+    """The actor makes this same request for ever, so a driver need not resume it."""
 
 
 class Select(Value, gc=False):
@@ -95,6 +97,21 @@ def work(time: Time, label: Hashable = WORK, then: Awaitable[Any] | None = None)
 def sleep(time: Time, label: Hashable = IDLE, then: Awaitable[Any] | None = None) -> Generator[Any, Any, Any]:
     """Wait between heartbeats, polls or retries. Timeouts may pass meanwhile."""
     return (yield Wait(SLEEP, time, label, _request(then) if then else None))
+
+
+def every(time: Time, call: Callable[..., Awaitable[Any]], *arguments: Any) -> Callable[[Any], Any]:
+    """The turn of an actor that does nothing but sleep and then make one call, such as a heartbeat."""
+    wait = Wait(SLEEP, time, IDLE, _request(call(*arguments)), repeats=True)
+
+    @coroutine
+    def beat() -> Generator[Any, Any, None]:
+        yield wait
+
+    async def turn(memory: T) -> T:
+        await beat()
+        return memory
+
+    return turn
 
 
 @coroutine

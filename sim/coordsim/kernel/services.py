@@ -66,6 +66,10 @@ class Service:
         if hasattr(self, "_world"):
             self._world.timer_changed(self._name, key, timer)
 
+    def restart(self, key: Hashable) -> None:
+        """Start a timer afresh, if it is armed."""
+        self._world.timer_restarted(self._name, key)
+
     def cancel(self, key: Hashable) -> None:
         """Disarm a timer, if it is armed."""
         if self._timers.pop(key, None) is not None:

@@ -62,7 +62,7 @@ class MergeRefused(Event, gc=False):
     head: int
     ahead: tuple[Change, ...] = ()
     files: tuple[str, ...] = ()
-    """The files in conflict."""
+    """The first file found in conflict."""
     says = "{change} is refused: {outcome}"
 
 

@@ -1,6 +1,7 @@
 """The repository knows the truth: what is on main, what conflicts, and what breaks it."""
 
 from collections.abc import Iterator
+from itertools import product, starmap
 
 from coordsim.kernel import Service, Table, Time, Value, operation
 from coordsim.kernel.requests import WORK
@@ -43,38 +44,40 @@ class Repository(Service):
         self.breaks: set[TaskId] = set()
         """The repairs that main needs."""
 
-    def concurrent(self, change: Change, ahead: tuple[Change, ...] = ()) -> Iterator[TaskId]:
-        """The tasks that share a file with a change and that its author has not seen, each once."""
-        files = self.plan.files.get(change.claim.task, ()) if change.flaw != FALSE_DONE else ()
-        seen = set()
-        for file in files if change.base < self.revision else ():
-            for revision, task in reversed(self.history.get(file, ())):
-                if revision <= change.base:
-                    break
-                if task not in seen:
-                    seen.add(task)
-                    yield task
+    def concurrent(self, change: Change, ahead: tuple[Change, ...] = ()) -> Iterator[tuple[str, TaskId]]:
+        """Each file of a change, with each task that has changed it without the author having seen that."""
+        files = self.plan.files.get(change.claim.task) if change.flaw != FALSE_DONE else None
+        if not files:
+            return
+        base, history = change.base, self.history
+        for file in files if base < self.revision else ():
+            if file in history:
+                for revision, task in reversed(history[file]):
+                    if revision <= base:
+                        break
+                    yield file, task
         for other in ahead:
-            if other.flaw != FALSE_DONE and not set(files).isdisjoint(self.plan.files.get(other.task, ())):
-                yield other.task
+            if other.flaw != FALSE_DONE:
+                for file in self.plan.files.get(other.claim.task, ()):
+                    if file in files:
+                        yield file, other.claim.task
 
-    def conflicting_files(self, task: TaskId, other: TaskId) -> tuple[str, ...]:
-        theirs, shared = self.plan.footprints[other], self.plan.files[other]
-        ours = [edit for edit in self.plan.footprints[task] if edit.file in shared]
-        return tuple({edit.file: None for edit in ours for their in theirs if conflict(edit, their)})
+    def conflicts(self, task: TaskId, other: TaskId, file: str) -> bool:
+        files = self.plan.files
+        return any(starmap(conflict, product(files[task][file], files[other][file])))
 
     def applies(self, change: Change, ahead: tuple[Change, ...] = ()) -> bool:
         """Try a textual merge on top of main and `ahead`. A failure counts as a refused merge."""
-        for other in self.concurrent(change, ahead):
-            if files := self.conflicting_files(change.task, other):
-                self.emit(MergeRefused(change, Outcome.CONFLICT, self.revision, ahead, files))
+        for file, other in self.concurrent(change, ahead):
+            if self.conflicts(change.claim.task, other, file):
+                self.emit(MergeRefused(change, Outcome.CONFLICT, self.revision, ahead, (file,)))
                 return False
         return True
 
     def passes(self, change: Change, ahead: tuple[Change, ...] = ()) -> bool:
         """Whether a change adds no failure to main and `ahead`."""
-        for other in self.concurrent(change, ahead):
-            if self.plan.clash(change.task, other):
+        for _, other in self.concurrent(change, ahead):
+            if self.plan.clash(change.claim.task, other):
                 self.emit(Clashed(change.task, other))
                 return False
         return change.flaw is None
@@ -100,9 +103,9 @@ class Repository(Service):
         trouble = None
         if task in self.on_main:
             trouble = Outcome.DUPLICATE
-        elif any(self.conflicting_files(task, other) for other in others):
+        elif any(self.conflicts(task, other, file) for file, other in others):
             trouble = Outcome.CONFLICT
-        elif change.flaw or any(self.plan.clash(task, other) for other in others):
+        elif change.flaw or any(self.plan.clash(task, other) for _, other in others):
             trouble = Outcome.RED
         return Rebased(Change(change.claim, change.author, self.revision), trouble)
 
@@ -112,7 +115,9 @@ class Repository(Service):
 
         A claim with a token must still be current, and its task is recorded as done in the same transaction.
         """
-        return self.merge_together((change,), head)[0]
+        if self.is_stale(change) or (head is not None and head != self.revision):
+            return self.merge_together((change,), head)[0]
+        return self._merge(change)
 
     @operation(uses=[Tracker])
     def merge_all(self, changes: tuple[Change, ...], head: int | None = None) -> tuple[Outcome, ...]:
@@ -125,8 +130,8 @@ class Repository(Service):
         if self.is_stale(change):
             self.emit(MergeRefused(change, Outcome.STALE, self.revision))
             return Outcome.STALE
-        for other in list(self.concurrent(change)):
-            if other != change.task and other in self.on_main and self.conflicting_files(change.task, other):
+        for file, other in list(self.concurrent(change)):
+            if other != change.task and other in self.on_main and self.conflicts(change.task, other, file):
                 self.on_main.remove(other)
                 self.emit(Overwritten(other, change.task))
                 self.arm(other, self.notice_time, self.file_task, other, kind=WORK)

@@ -1,6 +1,6 @@
 """The tracker records which tasks are ready, who owns them and which are done. It may be wrong about main."""
 
-from bisect import bisect_left, insort
+from bisect import bisect_left
 from collections.abc import Mapping
 
 from coordsim.kernel import Constant, Event, Service, Table, Value, operation
@@ -85,7 +85,7 @@ class Tracker(Service):
         return top[1] if top else None
 
     def has_ready(self, capabilities: Capabilities) -> bool:
-        return self.best(capabilities) is not None
+        return bool(self.ready[()]) or self.best(capabilities) is not None
 
     def holds_any(self, agent: str) -> bool:
         return agent in self.held
@@ -97,8 +97,10 @@ class Tracker(Service):
     def grant(self, claim: Claim, fenced: bool = False) -> Claim:
         """Record a grant, in place of any other."""
         task, agent = claim.task, claim.agent
-        self._ungrant(task)
-        self._unlist(task)
+        if task in self.grants:
+            self._ungrant(task)
+        else:
+            self._unlist(task)
         if fenced:
             token = self.tokens[task] = self.tokens.get(task, 0) + 1
             self.cap("grants of one task", token, MOST_GRANTS)
@@ -121,10 +123,10 @@ class Tracker(Service):
         self.revoke(task, "expires")
 
     def record_done(self, task: TaskId) -> None:
-        self._ungrant(task)
+        if self._ungrant(task) is None:
+            self._unlist(task)
         if task in self.done:
             return
-        self._unlist(task)
         self.done.add(task)
         self.emit(Closed(task))
         self._count_blocker(task, -1)
@@ -179,12 +181,14 @@ class Tracker(Service):
     @operation
     def renew(self, agent: str) -> None:
         """Start the time to live of each of an agent's grants afresh."""
-        self._renew(agent)
+        for task in self.held.get(agent, ()):
+            self.restart(task)
 
     @operation(when=holds_any, keyed=True, idle=True)
     def heartbeat(self, agent: str) -> None:
         """`renew`, once the agent holds a grant."""
-        self._renew(agent)
+        for task in self.held[agent]:
+            self.restart(task)
 
     @operation
     def transfer(self, claim: Claim, to: str) -> Claim | None:
@@ -210,11 +214,6 @@ class Tracker(Service):
     def close(self, task: TaskId) -> None:
         """Record a task as done, which unblocks the tasks that wait for it."""
         self.record_done(task)
-
-    def _renew(self, agent: str) -> None:
-        for task in self.held.get(agent, ()):
-            if ttl := self.grants[task].ttl:
-                self.arm(task, ttl, self.expire, task)
 
     def _ungrant(self, task: TaskId) -> Claim | None:
         grant = self.grants.pop(task, None)
@@ -242,8 +241,10 @@ class Tracker(Service):
 
     def _list(self, task: TaskId) -> None:
         if task not in self.done and task not in self.grants and task not in self.blockers:
-            self._unlist(task)
-            insort(*self._entry(task))
+            queue, entry = self._entry(task)
+            place = bisect_left(queue, entry)
+            if queue[place : place + 1] != [entry]:
+                queue.insert(place, entry)
 
     def _unlist(self, task: TaskId) -> None:
         queue, entry = self._entry(task)

@@ -2,11 +2,10 @@
 
 import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from coordsim.errors import InputError, unknown
-from coordsim.files import AnyPath, read_toml
+from coordsim.files import AnyPath, read_toml, user_path
 from coordsim.kernel import Model
 from coordsim.settings import Settings
 from coordsim.studies import catalog
@@ -38,7 +37,7 @@ def read_source(source: Source) -> tuple[Config, str]:
     if not isinstance(source, str | os.PathLike):
         return {"tasks": source}, getattr(source, "source", "") or "scenario"
     name, bundled = os.fspath(source), catalog.scenarios()
-    path = Path(name).expanduser()
+    path = user_path(name)
     if name in bundled and not path.is_file():
         return read_toml(bundled[name]), name
     if ".py:" in name or name.endswith(".py"):

@@ -7,6 +7,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from coordsim.errors import InputError
+from coordsim.files import user_path
 from coordsim.services.ci import CISettings
 from coordsim.settings import Duration, Settings
 from coordsim.studies.catalog import is_code
@@ -127,7 +128,7 @@ def anchor(config: Config, folder: Path) -> Config:
     for table, key in (("tasks", "file"), ("repo", "profile")):
         value = {key: config[table]} if isinstance(config.get(table), str) else config.get(table)
         if isinstance(value, dict) and isinstance(value.get(key), str):
-            anchored[table] = value | {key: str(folder / Path(value[key]).expanduser())}
+            anchored[table] = value | {key: str(folder / user_path(value[key]))}
     return anchored
 
 

@@ -44,7 +44,8 @@ class Plan(Constant):
     ) -> None:
         self.workload, self.tasks, self.work, self.seed = workload, workload.tasks, work, seed
         self.efforts, self.footprints = efforts, footprints
-        self.files = {task: tuple(dict.fromkeys(edit.file for edit in edits)) for task, edits in footprints.items()}
+        self.files = {task: _by_file(edits) for task, edits in footprints.items()}
+        """For each task, its edits by file."""
         self._repair_ms = milliseconds(work.repair)
         salt = Random(keyed_seed(seed, "clashes")).getrandbits
         self._salts = {task: salt(64) | 1 for task in self.tasks}
@@ -80,6 +81,13 @@ class Plan(Constant):
             after = (longest[dependent] for dependent in self.workload.dependents[task])
             longest[task] = self.efforts[task] + max(after, default=0)
         return longest
+
+
+def _by_file(edits: Footprint) -> dict[str, list[Edit]]:
+    files: dict[str, list[Edit]] = {}
+    for edit in edits:
+        files.setdefault(edit.file, []).append(edit)
+    return files
 
 
 _RANGE = re.compile(r"(.+):(\d+)-(\d+)")

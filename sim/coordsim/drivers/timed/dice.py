@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
+from itertools import repeat
 from random import Random
 from typing import Any
 
@@ -23,13 +24,16 @@ class Dice:
 
     def length(self, time: Time) -> int:
         """One draw of a wait, in milliseconds."""
+        return time if type(time) is int and time >= 0 else self.sampler(time)()
+
+    def sampler(self, time: Time) -> Callable[[], int]:
         if type(time) is int and time >= 0:
-            return time
+            return repeat(time).__next__
         if time not in self.lengths:
             if not isinstance(time, str):
                 raise ValueError(f"a wait takes text such as '90s', or whole milliseconds from 0 up, not {time!r}")
             self.lengths[time] = samples(time, self.seed, "wait", time).__next__
-        return self.lengths[time]()
+        return self.lengths[time]
 
     def pick(self, actor: str, choice: Choice) -> int:
         return self.stream("choice", actor).choices(range(len(choice.options)), choice.weights)[0]

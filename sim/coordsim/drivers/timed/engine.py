@@ -3,22 +3,26 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from functools import partial
+from heapq import heappop, heappush
+from itertools import repeat
 from typing import Any, Literal
 
-import simpy
-
+from coordsim.drivers.timed.clock import Clock, Signal
 from coordsim.drivers.timed.dice import Dice
 from coordsim.drivers.timed.mishaps import Mishaps
-from coordsim.drivers.timed.runners import Alarm, Runner, Signal, Span, TimedOperation
+from coordsim.drivers.timed.runners import Alarm, Runner, Span, TimedOperation
+from coordsim.drivers.timed.timers import Timers
 from coordsim.drivers.timed.waiting import Room, Waiting
 from coordsim.errors import ModelError
 from coordsim.kernel.blame import blaming
+from coordsim.kernel.durations import Time
 from coordsim.kernel.events import Event, Finally, Observer, Value
 from coordsim.kernel.faults import EARLY_TIMER, RATE_LIMIT
 from coordsim.kernel.model import Cost, Model
 from coordsim.kernel.moves import Move
 from coordsim.kernel.requests import COORDINATION, IDLE, RETIRED, TIMEOUT, Choice, Failure, Select, Target, Wait
 from coordsim.kernel.services import Timer
+from coordsim.kernel.threads import TURN_ENDINGS
 from coordsim.kernel.world import Finding, World, rules
 
 MOST_EVENTS_AN_INSTANT = 1_000_000
@@ -35,6 +39,7 @@ class Violation(Value):
     message: str
     at_ms: int
     step: int
+    """In a traced run, how many moves came before the one that violated it."""
     count: int = 1
 
 
@@ -48,7 +53,7 @@ class TimedRun(World):
     def __init__(self, model: Model, seed: int = 0, observers: Iterable[Observer] = (), trace: bool = False) -> None:
         observers = list(observers)
         super().__init__(model, observers)
-        self.env = simpy.Environment()
+        self.clock = Clock()
         self.now = self.steps = 0
         self.outcome: Outcome = "stalled"
         self.violations: dict[str, Violation] = {}
@@ -61,11 +66,9 @@ class TimedRun(World):
         self.spans: list[Span] = []
         self.dice = Dice(seed, model.faults.rates)
         self._ties = self.dice.stream("ties")
-        self._schedule: Callable[[Signal, Any, int], None] = self.env.schedule
-        self._ringing: list[Callable[[Any], None]] = [self._complete]
-        self._waiting = Waiting(self, self.env, self._complete, self._ties)
         self._stirred: list[Room] = []
-        self._timers: dict[tuple[str, Hashable], Signal] = {}
+        self._waiting = Waiting(self, self.clock, self._ties)
+        self._timers = Timers(self.clock, self._fire, self._ties.getrandbits(30))
         self._goals = [each for each in self.invariants.values() if isinstance(each, Finally)]
         self._has_end = any(goal.ends_run for goal in self._goals)
         self._owed, self._progress_at, self._progress = -1, 0, 0
@@ -98,24 +101,17 @@ class TimedRun(World):
             self.book(runner, IDLE)
         return self.outcome
 
-    def after(self, delay: int, action: Callable[[], None], priority: int | None = None) -> Signal:
+    def after(self, delay: int, action: Callable[[], None], priority: int | None = None) -> None:
         """Do something that is no actor's request."""
-        due = self.now + delay
-
-        def act(_: Signal) -> None:
-            self.now, self._current = due, None
-            action()
-            self._settle()
-
-        signal = Signal(act)
-        self._schedule(signal, self._ties.getrandbits(30) if priority is None else priority, delay)
-        return signal
+        priority = self._ties.getrandbits(30) if priority is None else priority
+        self.clock.at(self.now + delay, priority, Signal(lambda _: action()))
 
     def begin(self, runner: Runner) -> None:
         """Start an actor with its first memory."""
         self._current = runner
         self.book(runner, IDLE)
         self._issue(runner, runner.start(runner.actor.memory))
+        self._current = None
 
     def book(self, runner: Runner, label: Hashable) -> None:
         """Close an actor's present stretch of time, and open one under another label."""
@@ -133,10 +129,6 @@ class TimedRun(World):
         if self.tracing:
             self.moves.append(move)
 
-    def ring(self, alarm: Alarm, delay: int) -> None:
-        alarm.due, alarm.callbacks = self.now + delay, self._ringing
-        self._schedule(alarm, alarm.runner.rank, delay)
-
     def withdraw(self, runner: Runner) -> list[Alarm]:
         """Take back every branch of an actor's request, and return them."""
         if runner.selecting is None:
@@ -144,7 +136,7 @@ class TimedRun(World):
         else:
             alarms, runner.selecting = runner.selecting, None
         for alarm in alarms:
-            alarm.callbacks = []
+            alarm.runner = None
             self._waiting.leave(alarm)
         return alarms
 
@@ -162,81 +154,122 @@ class TimedRun(World):
         self._settle()
 
     def _loop(self) -> None:
-        step = self.env.step
         while True:
             before = self.now, self._progress
-            for _ in range(MOST_EVENTS_AN_INSTANT):
-                step()
+            self._take_events(MOST_EVENTS_AN_INSTANT)
             if before == (self.now, self._progress):
                 self._stop_waiting()
 
-    def _complete(self, alarm: Any) -> None:
-        """An actor's latency or wait is over. This and `_issue` are the hot path, so they inline what they can."""
-        runner = self._current = alarm.runner
-        now = self.now = alarm.due
-        operation, result, fault = alarm.operation, None, None
-        if operation is not None:
-            self.reach = operation.reach
-            if operation.ready is not None and not operation.ready(*alarm.arguments[: operation.guarded]):
-                self._waiting.join(alarm, operation)
-                if alarm.branch == 0 and runner.label is COORDINATION:
-                    self.book(runner, operation.waiting_label)
-                return
-            if operation.faults:
-                fault = self._call_fault(operation)
-                result = self.perform(operation, alarm.arguments, fault)
-            else:
-                result = operation.run(*alarm.arguments)
-            runner.tokens += operation.tokens
-            for room in operation.rooms:
-                if room:
-                    self._stirred.append(room)
-        if runner.selecting is not None:
+    def _take_events(self, count: int) -> None:
+        """The hot path. A plain step, which is one call or wait that no fault strikes, calls nothing of ours."""
+        queue, serial, lengths, stirred = self.clock.queue, self.clock.serial, self.dice.lengths, self._stirred
+        steps, runner = 0, None
+        try:
+            for _ in repeat(None, count):
+                now, _, _, alarm = queue[0]
+                self.now = now
+                runner = alarm.runner
+                if runner is None:
+                    self.clock.step()
+                    if stirred:
+                        self._settle()
+                    continue
+                heappop(queue)
+                operation, result = alarm.operation, None
+                if operation is not None:
+                    self.reach = operation.reach
+                    if operation.ready is not None and not operation.ready(*alarm.arguments[: operation.guarded]):
+                        self._block(runner, alarm, operation)
+                        continue
+                    for room in operation.rooms:
+                        if room:
+                            stirred.append(room)
+                    runner.tokens += operation.tokens
+                    if not operation.faults:
+                        result = operation.run(*alarm.arguments)
+                if runner.watched or runner.selecting or (operation is not None and operation.faults):
+                    self._complete(runner, alarm, result)
+                else:
+                    steps += 1
+                    runner.ledger[runner.label] += now - runner.since
+                    runner.since = now
+                    if (period := runner.period) is not None:
+                        due = alarm.due = now + period()
+                        heappush(queue, (due, runner.rank, serial(), alarm))
+                    else:
+                        try:
+                            request = runner.turn.send(result)
+                        except TURN_ENDINGS as ending:
+                            request = runner.proceed(ending)
+                        if (kind := type(request)) is not tuple and kind is not Wait:
+                            kind = type(request := runner.proceed(request))
+                        if kind is tuple and (operation := runner.operations.get(request[0])):
+                            alarm.operation, alarm.arguments, runner.label = operation, request[1], COORDINATION
+                            due = alarm.due = now + operation.latency()
+                            heappush(queue, (due, runner.rank, serial(), alarm))
+                        elif kind is Wait and request.then is None and request.kind is not TIMEOUT:
+                            alarm.operation, runner.label = None, request.label
+                            length = lengths.get(request.time)
+                            due = alarm.due = now + (length() if length else self.dice.length(request.time))
+                            heappush(queue, (due, runner.rank, serial(), alarm))
+                        else:
+                            self._issue(runner, request)
+                if stirred:
+                    self._settle()
+        except Exception:
+            self._current = runner or self._current
+            raise
+        finally:
+            self.steps += steps
+
+    def _block(self, runner: Runner, alarm: Alarm, operation: TimedOperation) -> None:
+        self._waiting.join(alarm, operation)
+        if alarm.branch == 0 and runner.label is COORDINATION:
+            self.book(runner, operation.waiting_label)
+
+    def _complete(self, runner: Runner, alarm: Alarm, result: Any) -> None:
+        """The rest of a step that is traced, ends a select, or may be struck by a fault."""
+        fault = None
+        if alarm.operation is not None and alarm.operation.faults:
+            fault = self._call_fault(alarm.operation)
+            result = self.perform(alarm.operation, alarm.arguments, fault)
+        if runner.selecting:
             self.withdraw(runner)
             if type(result) is not Failure:
                 result = alarm.branch, result
-        if runner.watched or fault:
-            self.count(Move(runner.actor.name, alarm.branch, fault))
-            self.book(runner, IDLE)
-            runner.resume(result)
-            self._mishaps.compact_if_due(runner)
-            request = runner.request
-        else:
-            self.steps += 1
-            runner.ledger[runner.label] += now - runner.since
-            runner.since = now
-            request = runner.resume(result)
-        self._issue(runner, request)
-        if self._stirred:
-            self._settle()
+        self.count(Move(runner.actor.name, alarm.branch, fault))
+        self.book(runner, IDLE)
+        runner.resume(result)
+        self._mishaps.compact_if_due(runner)
+        self._issue(runner, runner.request)
 
     def _issue(self, runner: Runner, request: Any) -> None:
         kind = type(request)
+        runner.period = self._length(request.kind, request.time) if kind is Wait and request.repeats else None
         if kind is tuple or kind is Wait:
-            runner.label = self._set(runner.alarm, request)
+            runner.label = self._set(runner, runner.alarm, request)
         elif kind is Select:
             runner.selecting = [Alarm(runner, index) for index in range(len(request.branches))]
-            labels = [self._set(alarm, request.branches[alarm.branch]) for alarm in runner.selecting]
+            labels = [self._set(runner, alarm, request.branches[alarm.branch]) for alarm in runner.selecting]
             runner.label = IDLE if request is RETIRED else labels[0]
         else:
             self._decide(runner, request)
 
-    def _set(self, alarm: Alarm, branch: Any) -> Hashable:
+    def _set(self, runner: Runner, alarm: Alarm, branch: Any) -> Hashable:
         """Schedule the end of a call's latency or of a wait, and give the label of that time."""
-        runner = alarm.runner
         if type(branch) is tuple:
             called, alarm.arguments = branch
             operation = runner.operations.get(called) or self._bind(runner, called)
             alarm.operation, delay, label = operation, operation.latency(), COORDINATION
         else:
-            delay, label = self._delay(branch.kind, branch.time), branch.label
+            delay, label = self._length(branch.kind, branch.time)(), branch.label
             if branch.then is None:
                 alarm.operation = None
             else:
                 called, alarm.arguments = branch.then
                 alarm.operation = self._unpaid.get(called) or self._bind(None, called)
-        alarm.due, alarm.callbacks = self.now + delay, self._ringing
-        self._schedule(alarm, runner.rank, delay)
+        alarm.due = self.now + delay
+        self.clock.at(alarm.due, runner.rank, alarm)
         return label
 
     def _decide(self, runner: Runner, request: Any) -> None:
@@ -266,12 +299,16 @@ class TimedRun(World):
         (runner.operations if runner else self._unpaid)[called] = operation
         return operation
 
-    def _delay(self, kind: str, time: Any) -> int:
-        delay = self.dice.length(time)
-        if kind is TIMEOUT and EARLY_TIMER in self.faults_on and self.dice.strikes(EARLY_TIMER):
-            self.faults[EARLY_TIMER] += 1
-            return self.dice.stream("how early").randint(0, delay)
-        return delay
+    def _length(self, kind: str, time: Time) -> Callable[[], int]:
+        """Draws the length of a wait."""
+        length = self.dice.lengths.get(time) or self.dice.sampler(time)
+        return partial(self._maybe_early, length) if kind is TIMEOUT and EARLY_TIMER in self.faults_on else length
+
+    def _maybe_early(self, length: Callable[[], int]) -> int:
+        if not self.dice.strikes(EARLY_TIMER):
+            return length()
+        self.faults[EARLY_TIMER] += 1
+        return self.dice.stream("how early").randint(0, length())
 
     def _call_fault(self, operation: TimedOperation) -> str | None:
         for kind in operation.faults:
@@ -305,7 +342,9 @@ class TimedRun(World):
             raise ModelError(f"{operation.target} is keyed and could go on, but its service never called wake(key)")
         self.now = max((runner.since for runner in self.runners.values()), default=0)
         for debt in self.owed():
-            self.violations[debt.invariant] = Violation(debt.invariant, debt.message, self._progress_at, self.steps)
+            self.violations[debt.invariant] = Violation(
+                debt.invariant, debt.message, self._progress_at, len(self.moves)
+            )
         self._end("stalled" if self._owed else "finished")
 
     def _end(self, outcome: Outcome) -> None:
@@ -322,24 +361,28 @@ class TimedRun(World):
         name = finding.invariant
         if not finding.violated:
             self.reached.add(name)
+            self.monitors = [each for each in self.monitors if each is not self.invariants[name]]
+            self._routes.clear()
         elif earlier := self.violations.get(name):
             self.violations[name] = earlier.but(count=earlier.count + 1)
         else:
-            self.violations[name] = Violation(name, finding.message, self.now, self.steps)
+            self.violations[name] = Violation(name, finding.message, self.now, len(self.moves))
 
     def strike(self, actor: str, fault: str) -> None:
         super().strike(actor, fault)
         self._stirred += [self._waiting.rooms[name] for name in self.model.mourners]
 
     def timer_changed(self, service: str, key: Hashable, timer: Timer | None) -> None:
-        if earlier := self._timers.pop((service, key), None):
-            earlier.callbacks = []
-        if timer is not None:
-            action = partial(self._fire, service, key)
-            self._timers[service, key] = self.after(self._delay(timer.kind, timer.time), action)
+        if timer is None:
+            self._timers.cancel((service, key))
+        else:
+            length = self._length(timer.kind, timer.time)
+            self._timers.set((service, key), length, self.now + length())
+
+    def timer_restarted(self, service: str, key: Hashable) -> None:
+        self._timers.restart((service, key), self.now)
 
     def _fire(self, service: str, key: Hashable) -> None:
-        del self._timers[service, key]
         self.count(Move(service, repr(key)))
         self.fire(service, key)
         self._stirred += [self._waiting.rooms[name] for name in self.reach]

@@ -92,7 +92,8 @@ class Mishaps:
                 runner.selecting = again if selecting else None
                 for old, new in zip(alarms, again, strict=True):
                     new.operation, new.arguments = old.operation, old.arguments
-                    self.run.ring(new, max(0, old.due - began))
+                    new.due = self.run.now + max(0, old.due - began)
+                    self.run.clock.at(new.due, runner.rank, new)
 
         self.run.after(self.run.dice.length(self.faults.pause_time), resume)
 

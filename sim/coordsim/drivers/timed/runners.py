@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any
 
-import simpy
-
+from coordsim.drivers.timed.clock import Signal
 from coordsim.kernel.durations import samples
 from coordsim.kernel.events import Event, Value
 from coordsim.kernel.model import Actor, Cost
@@ -27,15 +26,6 @@ class Span(Value, gc=False):
     end_ms: int
 
 
-class Signal(simpy.Event):
-    """A SimPy event that can be scheduled again and again, and that does nothing once its callbacks are cleared."""
-
-    _ok = True
-
-    def __init__(self, callback: Callable[[Any], None] | None = None) -> None:
-        self.callbacks = [callback] if callback else []
-
-
 class TimedOperation(Operation):
     """An operation with its cost to one kind of caller."""
 
@@ -52,7 +42,8 @@ class Alarm(Signal):
 
     def __init__(self, runner: "Runner", branch: int = 0) -> None:
         self.callbacks = []
-        self.runner, self.branch = runner, branch
+        self.runner: Runner | None = runner
+        self.branch = branch
         self.operation: TimedOperation | None = None
         self.arguments: tuple[Any, ...] = ()
         self.due = 0
@@ -62,13 +53,27 @@ class Alarm(Signal):
 class Runner(Thread):
     """An actor with its place in the event queue and the account of its time."""
 
-    __slots__ = ("alarm", "label", "ledger", "operations", "rank", "selecting", "since", "status", "tokens", "watched")
+    __slots__ = (
+        "alarm",
+        "label",
+        "ledger",
+        "operations",
+        "period",
+        "rank",
+        "selecting",
+        "since",
+        "status",
+        "tokens",
+        "watched",
+    )
 
     def __init__(self, actor: Actor, faults_on: frozenset[str], publish: Callable[[Event], None], rank: int) -> None:
         super().__init__(actor, faults_on, publish)
         self.rank = rank
         """Its priority among events at one instant."""
         self.alarm = Alarm(self)
+        self.period: Callable[[], int] | None = None
+        """Set while it repeats one request for ever."""
         self.selecting: list[Alarm] | None = None
         self.operations: dict[Target, TimedOperation] = {}
         self.status = UP

@@ -3,15 +3,19 @@
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from random import Random
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import simpy
+from coordsim.drivers.timed.clock import Clock, Signal
+from coordsim.drivers.timed.runners import Alarm, TimedOperation
 
-from coordsim.drivers.timed.runners import Alarm, Signal, TimedOperation
-from coordsim.kernel.world import World
+if TYPE_CHECKING:
+    from coordsim.drivers.timed.engine import TimedRun
 
 Room = dict[tuple[TimedOperation, tuple[Any, ...]], "Line"]
 """The lines that one change may unblock: those of a service, or of one key of a service."""
+
+FIRST = -1
+"""A priority ahead of every actor's, so that no newcomer jumps a line."""
 
 
 class Line(Signal):
@@ -19,16 +23,17 @@ class Line(Signal):
 
     def __init__(self, operation: TimedOperation, arguments: tuple[Any, ...], room: Room) -> None:
         self.callbacks = None  # type: ignore[assignment]  # SimPy's mark of an event that is not in the queue
+        self.runner = None
         self.operation, self.arguments, self.room = operation, arguments, room
         self.alarms: OrderedDict[Alarm, None] = OrderedDict()
 
 
 class Waiting:
-    """All the lines of one run. `release` completes a call that is no longer blocked."""
+    """All the lines of one run."""
 
-    def __init__(self, world: World, env: simpy.Environment, release: Callable[[Alarm], None], ties: Random) -> None:
-        self.world, self.env, self.release, self.ties = world, env, release, ties
-        self.rooms: dict[str, Room] = {name: {} for name in world.services}
+    def __init__(self, run: "TimedRun", clock: Clock, ties: Random) -> None:
+        self.run, self.clock, self.ties = run, clock, ties
+        self.rooms: dict[str, Room] = {name: {} for name in run.services}
         self.keyed: dict[tuple[str, Hashable], Room] = {}
         self._serving: list[Callable[[Any], None]] = [self._serve]
 
@@ -64,26 +69,26 @@ class Waiting:
     def stir(self, room: Room) -> None:
         """Call the lines of a room that are no longer blocked."""
         for line in room.values():
-            if line.callbacks is None and self.world.can(line.operation, line.arguments):
+            if line.callbacks is None and self.run.can(line.operation, line.arguments):
                 self._call(line)
 
     def overlooked(self) -> TimedOperation | None:
         """An operation that could go on but was never woken."""
         lines = (line for room in self.keyed.values() for line in room.values() if line.callbacks is None)
-        return next((line.operation for line in lines if self.world.can(line.operation, line.arguments)), None)
+        return next((line.operation for line in lines if self.run.can(line.operation, line.arguments)), None)
 
     def _call(self, line: Line) -> None:
+        line.callbacks = self._serving
         period = line.operation.cost.poll_ms if line.operation.rules.polled else 0
         # Of n callers who each look once a period at random times, the next looks after period / n on average.
         delay = round(self.ties.expovariate(len(line.alarms) / period)) if period else 0
-        line.callbacks = self._serving
-        self.env.schedule(line, next(iter(line.alarms)).runner.rank, delay)  # type: ignore[arg-type]
+        self.clock.at(self.run.now + delay, FIRST, line)
 
     def _serve(self, line: Any) -> None:
-        if line.alarms and self.world.can(line.operation, line.arguments):
+        """Let the first caller go on at once. The line is served again after that step."""
+        if line.alarms and self.run.can(line.operation, line.arguments):
             alarm = next(iter(line.alarms))
             self.leave(alarm)
-            alarm.due = int(self.env.now)
-            self.release(alarm)
-            if line.alarms and line.callbacks is None and self.world.can(line.operation, line.arguments):
+            self.clock.at(self.run.now, FIRST - 1, alarm)
+            if line.alarms:
                 self._call(line)

@@ -1,0 +1,47 @@
+"""When the services' armed timers are due."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from coordsim.drivers.timed.clock import Clock, Signal
+
+
+class Countdown(Signal):
+    """In the queue for the time `queued`, which may be before it is `due`."""
+
+    def __init__(self, name: tuple[str, Hashable], length: Callable[[], int], due: int) -> None:
+        self.runner, self.name, self.length = None, name, length
+        self.due = self.queued = due
+
+
+class Timers:
+    """Putting a timer off leaves the queue alone, since a lease is renewed far more often than it expires."""
+
+    def __init__(self, clock: Clock, fire: Callable[[str, Hashable], None], priority: int) -> None:
+        self.clock, self.fire, self.priority = clock, fire, priority
+        self.armed: dict[tuple[str, Hashable], Countdown] = {}
+        self._ringing: list[Callable[[Any], None]] = [self._ring]
+
+    def set(self, name: tuple[str, Hashable], length: Callable[[], int], due: int) -> None:
+        self.cancel(name)
+        countdown = self.armed[name] = Countdown(name, length, due)
+        countdown.callbacks = self._ringing
+        self.clock.at(due, self.priority, countdown)
+
+    def restart(self, name: tuple[str, Hashable], now: int) -> None:
+        if countdown := self.armed.get(name):
+            countdown.due = now + countdown.length()
+            if countdown.due < countdown.queued:
+                self.set(name, countdown.length, countdown.due)
+
+    def cancel(self, name: tuple[str, Hashable]) -> None:
+        if countdown := self.armed.pop(name, None):
+            countdown.callbacks = []
+
+    def _ring(self, countdown: Any) -> None:
+        if countdown.due > countdown.queued:
+            countdown.queued, countdown.callbacks = countdown.due, self._ringing
+            self.clock.at(countdown.due, self.priority, countdown)
+        else:
+            del self.armed[countdown.name]
+            self.fire(*countdown.name)
