@@ -6,6 +6,7 @@ import typer
 
 from coordsim.cli.importing import import_
 from coordsim.cli.listing import list_
+from coordsim.cli.profiling import profile
 from coordsim.cli.running import run
 from coordsim.errors import InputError
 
@@ -18,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-COMMANDS = [run, import_, list_]
+COMMANDS = [run, import_, profile, list_]
 for command in COMMANDS:
     app.command(command.__name__.rstrip("_"))(command)
 

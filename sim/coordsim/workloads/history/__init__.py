@@ -1,5 +1,6 @@
 """Learning from a git history where tasks make their edits."""
 
+import sys
 from pathlib import Path
 
 from coordsim.errors import InputError
@@ -14,6 +15,13 @@ def load_profile(path: AnyPath) -> RepoProfile:
         raise InputError(f"{path}: there is no such repository or saved profile")
     if not Path(path).is_dir():
         return read_profile(path)
-    from coordsim.workloads.history.profiling import profile
+    from coordsim.workloads.history.profiling import FEW_CHANGES, profile
 
-    return profile(path, merges=0).repo
+    history = profile(path, merges=0)
+    rough = " That is few changes, so the profile is rough." if history.changes < FEW_CHANGES else ""
+    print(
+        f"Profiled {history.changes:,} changes of {str(path)!r}: {history.nearby_conflict_rate:.1%} of nearby "
+        f"pairs conflict when replayed as if concurrent.{rough}",
+        file=sys.stderr,
+    )
+    return history.repo

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from coordsim.errors import InputError
 
@@ -22,6 +23,11 @@ _NO_SETTINGS = {
     "GIT_CONFIG_KEY_0": "core.attributesFile",
     "GIT_CONFIG_VALUE_0": os.devnull,
 }
+
+
+class Merged(NamedTuple):
+    clean: bool
+    tree: str
 
 
 class Scratch:
@@ -72,12 +78,12 @@ class Scratch:
                     )
                 yield None
 
-    def merges_cleanly(self, pairs: Sequence[tuple[str, str]]) -> Iterator[bool | None]:
-        """Whether each pair of commits merges with no conflict, or None where an object is missing."""
+    def merge(self, pairs: Sequence[tuple[str, str]]) -> Iterator[Merged | None]:
+        """What merging each pair of commits gives, or None where an object is missing."""
         options = ["--stdin", "--name-only", "--no-messages", "--allow-unrelated-histories"]
         requests = [f"{ours} {theirs}\n" for ours, theirs in pairs]
         for answer in self.batch(["merge-tree", *options], requests, b"\0\0"):
-            yield None if answer is None else answer.startswith(b"1")
+            yield None if answer is None else Merged(answer.startswith(b"1"), answer.split(b"\0")[1].decode())
 
     def can_merge(self) -> bool:
         """Whether this git can merge in batches, as it can from version 2.39."""

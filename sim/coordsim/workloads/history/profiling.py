@@ -22,7 +22,7 @@ from coordsim.workloads.history.changes import (
     replay_nearby,
 )
 from coordsim.workloads.history.fitting import fit
-from coordsim.workloads.history.git import reading
+from coordsim.workloads.history.git import Merged, reading
 from coordsim.workloads.history.result import History
 
 TRACKER_FILES = ".beads"
@@ -48,10 +48,10 @@ def profile(repo: AnyPath, *, changes: int = 2000, merges: int = 600, exclude: S
         commits = mainline(git, head, min(changes, 10**9))
         read = list(bar.track(read_changes(git, commits), len(commits), description="Reading changes"))
         pairs = divergent_merges(git, head)[:merges] if merges else []
-        replayed: list[bool | None] = []
+        replayed: list[Merged | None] = []
         if pairs and git.can_merge():
             git.detach()
-            replayed += bar.track(git.merges_cleanly(pairs), len(pairs), description="Replaying merges")
+            replayed += bar.track(git.merge(pairs), len(pairs), description="Replaying merges")
         elif pairs:
             notes.append("Real merges were not replayed: that needs git 2.39 or later.")
 
@@ -64,7 +64,7 @@ def profile(repo: AnyPath, *, changes: int = 2000, merges: int = 600, exclude: S
             f"1 to {BULK} files, and has {len(fitted)}"
         )
     nearby = replay_nearby(kept)
-    clean = [outcome for outcome in replayed if outcome is not None]
+    clean = [merged.clean for merged in replayed if merged]
 
     if clean:
         notes.append(

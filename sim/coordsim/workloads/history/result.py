@@ -32,14 +32,34 @@ class History(Value):
     notes: tuple[str, ...]
     repo: RepoProfile
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, Any]:
         """Everything, as it is saved."""
         fitted = self.repo.model_dump(mode="json", exclude_unset=True)
         return {"format": FORMAT, "version": VERSION, **structs.asdict(self), "repo": fitted}
 
+    def __str__(self) -> str:
+        repo = self.repo
+        merges = f"{self.conflict_rate:.1%} of {self.merges_replayed:,} conflict (git merge-tree)"
+        rows = {
+            "real merges": merges if self.method == "merges" else "none replayed",
+            "nearby changes": f"{self.nearby_conflict_rate:.1%} of {self.nearby_pairs:,} pairs conflict when "
+            f"replayed as if concurrent; {self.nearby_share_rate:.1%} share a file",
+            "files per change": f"{self.files_per_change_mean:.1f} ({repo.files_per_change:.1f} in the fit)",
+            "popularity": f"{len(repo.hot_files)} hot files, then Zipf {repo.zipf} over {repo.files:,} files",
+            "locality": f"{repo.locality:.0%} of changes return to the files of a recent one",
+            "hunks": f"{repo.hunks_per_file:.1f} in a file of {repo.lines:,} lines; {repo.insertions:.0%} only "
+            f"add, and the others replace {repo.hunk_lines:.1f} lines",
+        }
+        lines = [f"{self.repository} at {self.head[:7]}: the newest {self.changes:,} changes", ""]
+        lines += [f"{label:18}{text}" for label, text in rows.items()]
+        if repo.hot_files:
+            lines += ["", "changes  clustering  hot file"]
+            lines += [f"{hot.share:7.0%}  {hot.clustering:10.2f}  {hot.path}" for hot in repo.hot_files]
+        return "\n".join([*lines, "", *self.notes])
+
     def save(self, path: AnyPath) -> None:
         """Write TOML if the name ends in `.toml`, and otherwise JSON."""
-        saved = self.to_dict()
+        saved = self.to_json()
         write_text(path, tomli_w.dumps(saved) if _is_toml(path) else json.dumps(saved, indent=2) + "\n")
 
 

@@ -1,0 +1,27 @@
+"""`coordsim profile`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import coordsim
+from coordsim.cli.common import Json, finish, notice
+
+
+def profile(
+    repo: Annotated[Path, Argument(metavar="REPO", help="A git repository on this machine.")],
+    out: Annotated[Path | None, Option(metavar="FILE", help="Save the profile for --repo, as JSON or .toml.")] = None,
+    changes: Annotated[int, Option(metavar="N", help="How many of the newest changes to read.")] = 2000,
+    merges: Annotated[int, Option(metavar="N", help="How many of the newest merges to replay.")] = 600,
+    exclude: Annotated[
+        list[str] | None, Option(metavar="GLOB", help="Leave files or folders out of the fit. It repeats.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Learn from a git history where tasks make their edits. It only reads."""
+    history = coordsim.profile(repo, changes=changes, merges=merges, exclude=exclude or ())
+    if out is not None:
+        history.save(out)
+        notice(f"Saved {out}. Use it with --repo {out}")
+    finish(history, as_json)
