@@ -168,6 +168,7 @@ def test_unusable_repositories_get_clear_messages(merged, new_repo, tmp_path, mo
     merged.git("clone", "--depth=1", merged.path.as_uri(), tmp_path / "shallow")
     for name, message in {
         "missing": "there is no such folder",
+        "project/code": "this is not a folder",
         ".": "not a git repository",
         "empty": "the repository is empty",
         "short": "too short to profile",

@@ -127,7 +127,8 @@ def scratch(object_format: str = "sha1") -> Iterator[Scratch]:
 def reading(repo: Path) -> Iterator[tuple[Scratch, str]]:
     """A scratch repository that sees the objects of `repo`, and the commit at its HEAD."""
     if not repo.is_dir():
-        raise InputError(f"{repo}: there is no such folder; name a git repository on this machine")
+        cause = "this is not a folder" if repo.exists() else "there is no such folder"
+        raise InputError(f"{repo}: {cause}; name a git repository on this machine")
     # The only command that sees the repository's configuration. It opens no object and no index.
     questions = ["--is-shallow-repository", "--show-object-format", "--git-path", "objects"]
     found = _git(["-C", str(repo), "rev-parse", *questions, "--verify", "--quiet", "HEAD"], _environment())
