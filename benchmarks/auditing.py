@@ -20,9 +20,7 @@ def receipts(name, receiver, source, scope, reviews):
     def line(state, actor, **keys):
         return {"request": name, "state": state, "actor": actor, **keys}
 
-    yield line(
-        "REQUESTED", "triage", receiver=receiver, scope=scope, source_revision=source, requires=["edit"]
-    )
+    yield line("REQUESTED", "triage", receiver=receiver, scope=scope, source_revision=source, requires=["edit"])
     yield line("ACKNOWLEDGED", receiver, capabilities=["read", "edit", "merge"])
     for review in range(reviews):
         yield line("WORKING", receiver)

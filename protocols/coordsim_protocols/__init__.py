@@ -1,7 +1,12 @@
 """The bundled protocols. They use the public API alone, and register as a third party's would."""
 
 _PLACES = {
-    "protocol": {"ideal": "reference:IDEAL", "naive": "reference:NAIVE", "safe": "reference:SAFE"},
+    "protocol": {
+        "ideal": "reference:IDEAL",
+        "naive": "reference:NAIVE",
+        "safe": "reference:SAFE",
+        "receipts": "systems.receipts:RECEIPTS",
+    },
     "claim": {
         "read-then-write": "claim.read_then_write:ReadThenWrite",
         "compare-and-swap": "claim.compare_and_swap:CompareAndSwap",
@@ -12,6 +17,11 @@ _PLACES = {
         "none": "handoff.none:NoHandoff",
         "fire-and-forget": "handoff.integrators:FireAndForget",
         "acknowledged": "handoff.integrators:Acknowledged",
+        "receipts": "handoff.receipts:Receipts",
+        "transfer-of-control": "handoff.relays:TransferOfControl",
+        "agents-as-tools": "handoff.relays:AgentsAsTools",
+        "chat": "handoff.relays:Chat",
+        "scheduled": "handoff.relays:Scheduled",
     },
     "integration": {
         "direct": "integration.direct:DirectMerge",

@@ -37,6 +37,7 @@ def test_the_way_a_log_is_saved_changes_nothing(content, tmp_path):
     [
         (b'{"request": "r9", "sta', "cut off"),
         (b"hello", "not JSON"),
+        (b'{"head": "a"}\r{"head": "b"}', "CR alone"),
         (b"[1]", "not a JSON object"),
         (b"{}", "no 'request'"),
         (b'{"head": 5}', "'head'"),
@@ -79,10 +80,7 @@ def test_a_path_that_cannot_be_read_is_bad_input(tmp_path):
 
 def test_memory_does_not_grow_with_the_lines_of_one_request(tmp_path):
     def peak(reviews):
-        rounds = [
-            [line("r1", "WORKING", "impl"), line("r1", "DONE", "impl", revision=f"b{n}")]
-            for n in range(reviews)
-        ]
+        rounds = [[line("r1", "WORKING", "impl"), line("r1", "DONE", "impl", revision=f"b{n}")] for n in range(reviews)]
         path = save(tmp_path, done() + [each for both in rounds for each in both])
         tracemalloc.start()
         audit(path).assert_passed()
@@ -94,9 +92,7 @@ def test_memory_does_not_grow_with_the_lines_of_one_request(tmp_path):
 
 
 def test_the_shipped_schema_is_current():
-    assert (
-        json.loads((files("coordsim.auditing") / "receipt-log.schema.json").read_text()) == receipt_schema()
-    )
+    assert json.loads((files("coordsim.auditing") / "receipt-log.schema.json").read_text()) == receipt_schema()
 
 
 def test_the_schema_accepts_exactly_what_the_audit_can_read():

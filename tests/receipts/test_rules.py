@@ -232,15 +232,8 @@ def test_the_indexes_agree_with_a_scan_of_every_request(seed):
         mine = ledger.requests[name]
         if keys["state"] == "ACKNOWLEDGED" and request.state == "REQUESTED" and mine.owner:
             rivals = [each for each in ledger.requests.values() if each.owner not in (None, mine.owner)]
-            pairs = [
-                (f"{a}/", f"{b}/")
-                for each in rivals
-                for a in each.contract.scope
-                for b in mine.contract.scope
-            ]
-            assert ("overlapping-owners" in codes) == any(
-                a.startswith(b) or b.startswith(a) for a, b in pairs
-            )
+            pairs = [(f"{a}/", f"{b}/") for each in rivals for a in each.contract.scope for b in mine.contract.scope]
+            assert ("overlapping-owners" in codes) == any(a.startswith(b) or b.startswith(a) for a, b in pairs)
     for name in list(ledger.requests):
         ledger.record(parse(text([line(name, "CANCELLED", "triage")]).encode()))
     assert (ledger.scopes.filed, ledger.actions) == ({}, {})

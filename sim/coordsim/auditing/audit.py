@@ -1,7 +1,6 @@
 """Judging a whole receipt log by the simulator's rules."""
 
 from collections import defaultdict
-from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,9 +8,13 @@ from msgspec import structs
 
 from coordsim.auditing.lines import Malformed, parse, split
 from coordsim.errors import InputError
+from coordsim.files import AnyPath
 from coordsim.kernel.events import Value
+from coordsim.reports.text import columns, counted
 from coordsim.services.receipts.ledger import Ledger
 from coordsim.services.receipts.records import Breach, HeadMoved, Receipt
+
+WIDEST_CELL = 80
 
 
 class Finding(Value, gc=False):
@@ -99,10 +102,10 @@ class Audit(Value):
 
     def summary(self) -> str:
         if self.verdict == "inconclusive":
-            return f"inconclusive: no receipt in {_count(self.lines, 'line')}, so nothing was audited"
-        found = _count(len(self.findings), "finding") if self.findings else "no findings"
-        requests = _count(len(self.ledger.requests), "request")
-        return f"{self.verdict}: {found} in {_count(self.receipts, 'receipt')} for {requests}"
+            return f"inconclusive: no receipt in {counted(self.lines, 'line')}, so nothing was audited"
+        found = counted(len(self.findings), "finding") if self.findings else "no findings"
+        requests = counted(len(self.ledger.requests), "request")
+        return f"{self.verdict}: {found} in {counted(self.receipts, 'receipt')} for {requests}"
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -115,22 +118,32 @@ class Audit(Value):
             "receipts": self.receipts,
         }
 
+    def __repr__(self) -> str:
+        rows = [("request", "state", "owner", "")]
+        for name, request in self.ledger.requests.items():
+            heir = f"superseded by {_cell(request.superseded_by[0])}" if request.superseded_by else ""
+            rows.append((_cell(name), request.state, _cell(request.owner or ""), heir))
+        parts = "\n".join(map(str, self.findings)), columns(rows) if len(rows) > 1 else "", self.summary()
+        return "\n\n".join(filter(None, parts))
+
     def assert_passed(self) -> None:
         if self.verdict != "passed":
             raise AssertionError("\n".join([*map(str, self.findings), self.summary()]))
 
 
-def audit(log: str | PathLike[str]) -> Audit:
+def audit(log: AnyPath) -> Audit:
     """Judge a receipt log. A line that cannot be read is a finding, and the rest is still audited."""
     reader = Reader()
     try:
         with Path(log).expanduser().open("rb") as file:
             findings = [finding for line in split(file) for finding in reader.read(line)]
     except OSError as error:
-        raise InputError(f"{log}: {error.strerror}") from None
+        raise InputError(f"{log}: cannot be read: {error.strerror}") from None
     findings = sorted(findings + reader.finish(), key=lambda finding: finding.line)
     return Audit(findings, reader.ledger, reader.lines, reader.receipts)
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def _cell(text: str) -> str:
+    """One odd name must neither forge a row nor widen all the others."""
+    shown = text if text.isprintable() else repr(text)
+    return shown if len(shown) <= WIDEST_CELL else f"{shown[: WIDEST_CELL - 3]}..."

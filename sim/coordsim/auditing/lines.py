@@ -52,6 +52,8 @@ def parse(line: bytes) -> Receipt | HeadMoved | None:
     except msgspec.DecodeError as error:
         if b"\0" in text:
             raise Malformed("the line holds NUL bytes; the log must be UTF-8, not UTF-16") from None
+        if b"}\r{" in text:
+            raise Malformed("lines must end in LF or CRLF, not in CR alone") from None
         cause = str(error).removeprefix("JSON is malformed: ")
         raise Malformed("the line is cut off" if "truncated" in cause else f"not JSON: {cause}") from None
 

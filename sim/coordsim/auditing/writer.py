@@ -13,6 +13,7 @@ from filelock import FileLock
 from coordsim.auditing.audit import Finding, Reader
 from coordsim.auditing.lines import Malformed, parse, split
 from coordsim.errors import InputError
+from coordsim.files import AnyPath
 from coordsim.services.receipts.ledger import Request
 from coordsim.services.receipts.records import Receipt
 
@@ -28,7 +29,7 @@ class Refused(InputError):
 class ReceiptWriter:
     """Appends only lines that audit clean. Writers take turns through the lock file `LOG.lock`."""
 
-    def __init__(self, log: str | os.PathLike[str]) -> None:
+    def __init__(self, log: AnyPath) -> None:
         self.path = Path(log).expanduser().resolve()
         self._forget()
 
@@ -79,7 +80,7 @@ class ReceiptWriter:
                 self._catch_up(file)
                 yield file
         except OSError as error:
-            raise InputError(f"{self.path}: {error.strerror}") from None
+            raise InputError(f"{self.path}: cannot be written: {error.strerror}") from None
 
     def _catch_up(self, file: BinaryIO) -> None:
         # A writer that died may have left half a line. It stays, for the audit to report.

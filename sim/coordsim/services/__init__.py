@@ -14,12 +14,18 @@ from coordsim.services.changes import (
 )
 from coordsim.services.ci import CI, Build, BuildEnded, BuildStarted
 from coordsim.services.mail import Mail
+from coordsim.services.receipts.invariants import receipt_invariants
+from coordsim.services.receipts.log import ReceiptLog
+from coordsim.services.receipts.records import CAPABILITIES, Breach, HeadMoved, State
+from coordsim.services.receipts.scopes import Scopes
 from coordsim.services.repository import Repository
 from coordsim.services.tracker import CLOSED, Capabilities, Claim, Closed, Filed, Granted, Revoked, Tracker
 
 __all__ = [
+    "CAPABILITIES",
     "CI",
     "CLOSED",
+    "Breach",
     "Broke",
     "Build",
     "BuildEnded",
@@ -31,15 +37,20 @@ __all__ = [
     "Closed",
     "Filed",
     "Granted",
+    "HeadMoved",
     "Landed",
     "Mail",
     "MergeRefused",
     "MergedNothing",
     "Outcome",
     "Overwritten",
+    "ReceiptLog",
     "Repository",
     "Revoked",
+    "Scopes",
     "Started",
+    "State",
     "Submitted",
     "Tracker",
+    "receipt_invariants",
 ]

@@ -100,9 +100,7 @@ class Ledger:
         for name, request in self.requests.items():
             if request.superseded_by and request.active:
                 heir = request.superseded_by[0]
-                message = (
-                    f"{name!r} is still {request.state}: {heir!r} supersedes it but was not acknowledged"
-                )
+                message = f"{name!r} is still {request.state}: {heir!r} supersedes it but was not acknowledged"
                 yield Breach("superseded-active", name, message, ("REQUESTED", name))
 
     def _faults_of_contract(self, contract: Receipt) -> Iterator[Breach]:

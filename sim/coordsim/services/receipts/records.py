@@ -9,6 +9,9 @@ from coordsim.kernel.events import Event
 State = Literal["REQUESTED", "ACKNOWLEDGED", "WORKING", "DONE", "VERIFIED", "DECLINED", "CANCELLED"]
 STATES: tuple[State, ...] = get_args(State)
 
+CAPABILITIES = ("read", "edit", "push", "merge", "deploy", "secrets", "message")
+"""The usual ones. They belong to an execution environment, and any other name may be used too."""
+
 LONGEST_PATH = 4096
 Name = Annotated[str, Meta(min_length=1)]
 
@@ -42,8 +45,7 @@ class Receipt(Event, omit_defaults=True, gc=False):
             return (self.supersedes,) if self.supersedes else ()
         return self.supersedes
 
-    def line(self) -> dict[str, Any]:
-        """The receipt as a line of the log."""
+    def logged(self) -> dict[str, Any]:
         return dict(to_builtins(self))
 
     def __str__(self) -> str:
@@ -59,8 +61,7 @@ class HeadMoved(Event):
     says: ClassVar[str] = "main is at {head}"
     head: Name
 
-    def line(self) -> dict[str, Any]:
-        """The move as a line of the log."""
+    def logged(self) -> dict[str, Any]:
         return {"head": self.head}
 
 

@@ -1,0 +1,102 @@
+"""Work that passes from a triage lane to implementers and on to a review lane, which merges it."""
+
+from functools import partial
+
+from coordsim import (
+    Agent,
+    Change,
+    HandoffPolicy,
+    InputError,
+    Outcome,
+    Plan,
+    Protocol,
+    TaskId,
+    Team,
+    Worker,
+    announce,
+    assumed,
+    work,
+)
+from coordsim.services import Capabilities, Submitted
+from coordsim.team import Member
+
+TRIAGE, IMPLEMENTATION, REVIEW = "triage", "implementation", "review"
+TO_IMPLEMENT = ("edit", "push")
+
+
+def role(member: Member) -> str:
+    """The lanes called `triage` and `review` do that. Every other lane implements."""
+    return member.lane if member.lane in (TRIAGE, REVIEW) else IMPLEMENTATION
+
+
+def needs(plan: Plan, task: TaskId) -> tuple[str, ...]:
+    """The capabilities that implementing a task takes."""
+    return tuple(dict.fromkeys(TO_IMPLEMENT + (plan.tasks[task].requires if task in plan.tasks else ())))
+
+
+def can(capabilities: Capabilities, needed: tuple[str, ...]) -> bool:
+    return capabilities is None or capabilities.issuperset(needed)
+
+
+class Lanes(HandoffPolicy):
+    """What the policies over lanes share. Helpers stand in for a triage or a review lane that the team lacks."""
+
+    review: float = assumed(0.1, "Share of a task's length that reading its change takes.", (0.03, 0.3), ge=0)
+    reviewer_patches: bool = assumed(False, "The reviewer mends a change that fails, and does not send it back as is.")
+    agents_per_reviewer: int = assumed(2, "Implementers for each reviewer that the policy adds.", ge=1)
+    agents_per_triager: int = assumed(16, "Implementers for each triage agent that the policy adds.", ge=1)
+
+    async def act(self, role: str, agent: Agent) -> None:
+        """One turn of an agent in one of the three roles."""
+        raise NotImplementedError
+
+    async def turn(self, agent: Agent) -> None:
+        await self.act(role(agent.member), agent)
+
+    def refusal(self, protocol: Protocol) -> str | None:
+        if type(protocol.worker) is not Worker:
+            return f"a handoff through lanes runs the agents' loop, and so does {type(protocol.worker).__name__}"
+        return None
+
+    def install(self, team: Team) -> None:
+        staff = {each: [m for m in team.members if role(m) == each] for each in (TRIAGE, IMPLEMENTATION, REVIEW)}
+        survivors = [len(staff[each]) for each in (TRIAGE, REVIEW) if staff[each]]
+        for needed in dict.fromkeys([TO_IMPLEMENT, *(needs(team.plan, task) for task in team.plan.tasks)]):
+            survivors.append(sum(can(member.capabilities, needed) for member in staff[IMPLEMENTATION]))
+            if not survivors[-1]:
+                raise InputError(f"team.lanes: no lane but triage and review has all of {', '.join(needed)}")
+        to_review = ("merge", "edit") if self.reviewer_patches else ("merge",)
+        if not all(can(member.capabilities, to_review) for member in staff[REVIEW]):
+            raise InputError(f"team.lanes.review: its capabilities must include {' and '.join(to_review)}")
+        team.model.max_halts = min(survivors) - 1
+        for each in TRIAGE, REVIEW:
+            present = len(staff[each])
+            wanted = self.staff_size(each, present, len(staff[IMPLEMENTATION]))
+            names = tuple(f"{each}-{n + 1}" for n in range(present, wanted))
+            for name in names:
+                team.helper(name, partial(self.act, each), holds_claims=True)
+            team.model.interchangeable += [names] if names else []
+
+    def staff_size(self, role: str, present: int, implementers: int) -> int:
+        """How many agents triage or review, when the team's own lane has `present`."""
+        return present or -(-implementers // (self.agents_per_triager if role == TRIAGE else self.agents_per_reviewer))
+
+    async def triage(self, agent: Agent) -> None:
+        """Claim a ready task on behalf of whoever will implement it."""
+        agent.capabilities = None
+        if await agent.is_oriented() and (claim := await agent.protocol.claim.next_claim(agent)):
+            await agent.take(claim)
+
+    async def examine(self, agent: Agent, change: Change) -> Outcome | None:
+        """Read a change and run CI on it. Gives what is wrong with it."""
+        await work(agent.effort(change.task, self.review), REVIEW)
+        build = await agent.test(change)
+        return Outcome.CONFLICT if not build.changes else None if build.green else Outcome.RED
+
+    async def merge(self, agent: Agent, change: Change) -> Outcome:
+        """One attempt to integrate. Unlike `Agent.integrate`, it leaves a change that fails as it is."""
+        await announce(Submitted(change))
+        outcome = await agent.protocol.integration.integrate(agent, change)
+        if outcome in (Outcome.LANDED, Outcome.DUPLICATE):
+            await agent.protocol.claim.finish(agent, change.claim)
+        return outcome
