@@ -6,6 +6,7 @@ from .auditing.writer import Refused as Refused
 from .errors import InputError as InputError
 from .errors import ModelError as ModelError
 from .kernel import BLOCKED as BLOCKED
+from .kernel import COORDINATION as COORDINATION
 from .kernel import IDLE as IDLE
 from .kernel import SLEEP as SLEEP
 from .kernel import TIMEOUT as TIMEOUT

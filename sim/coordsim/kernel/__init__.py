@@ -1,12 +1,13 @@
 """The kernel: actors, services, events and invariants. It knows nothing of tasks, git or any driver."""
 
 from coordsim.kernel.durations import Time, milliseconds
-from coordsim.kernel.events import Always, Event, Finally, Invariant, Observer, Sometimes, Value, on
+from coordsim.kernel.events import Always, Counted, Event, Finally, Invariant, Observer, Sometimes, Value, on
 from coordsim.kernel.faults import Faults, Struck
 from coordsim.kernel.frozen import Constant, Table
 from coordsim.kernel.model import Cost, Model
 from coordsim.kernel.requests import (
     BLOCKED,
+    COORDINATION,
     IDLE,
     SLEEP,
     TIMEOUT,
@@ -29,6 +30,7 @@ from coordsim.kernel.services import Service, handle, operation
 
 __all__ = [
     "BLOCKED",
+    "COORDINATION",
     "IDLE",
     "SLEEP",
     "TIMEOUT",
@@ -37,6 +39,7 @@ __all__ = [
     "CallFailed",
     "Constant",
     "Cost",
+    "Counted",
     "Event",
     "Faults",
     "Finally",

@@ -32,6 +32,13 @@ class Event(Value):
         return {**structs.asdict(self), "event": type(self).__name__}
 
 
+class Counted(Event, gc=False):
+    """Adds to a metric, which may be `tokens` or one of a policy's own. Emit it or announce it."""
+
+    metric: str
+    amount: float = 1
+
+
 def on(*kinds: type[Event]) -> Callable[[Handler], Handler]:
     """Have a monitor's method called with every event of these kinds, subclasses included."""
 

@@ -1,5 +1,6 @@
 """The shared state of a team, and the values and events that its operations deal in."""
 
+from coordsim.services.board import Board, BoardSettings, Note, NoteKind, Posted, Sighting
 from coordsim.services.changes import (
     Broke,
     Change,
@@ -26,6 +27,8 @@ __all__ = [
     "CI",
     "CLOSED",
     "Breach",
+    "Board",
+    "BoardSettings",
     "Broke",
     "Build",
     "BuildEnded",
@@ -42,12 +45,16 @@ __all__ = [
     "Mail",
     "MergeRefused",
     "MergedNothing",
+    "Note",
+    "NoteKind",
     "Outcome",
     "Overwritten",
+    "Posted",
     "ReceiptLog",
     "Repository",
     "Revoked",
     "Scopes",
+    "Sighting",
     "Started",
     "State",
     "Submitted",

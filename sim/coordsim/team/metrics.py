@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping
 
-from coordsim.kernel import Event, Observer, on
+from coordsim.kernel import Counted, Observer, on
 from coordsim.kernel.durations import HOUR, SECOND
 from coordsim.kernel.requests import BLOCKED, COORDINATION, DOWNTIME, IDLE
 from coordsim.services.changes import (
@@ -60,13 +60,6 @@ METRICS = {
     "total_work_s": "The lengths of all tasks added up.",
     "critical_path_s": "The length of the longest chain of tasks.",
 }
-
-
-class Counted(Event):
-    """Adds to a metric, which may be `tokens` or one of a policy's own. Emit it or announce it."""
-
-    metric: str
-    amount: float = 1
 
 
 class Meter(Observer):
@@ -146,7 +139,8 @@ class Meter(Observer):
     def score_over_time(self) -> list[tuple[float, float]]:
         """Seconds, and the percent of the workload's value on main from then on."""
         total = sum(task.value for task in self.tasks.values())
-        return [(at / SECOND, round(100 * value / total, 9) if total else 0) for at, value in self.value_over_time]
+        full = 100 * (1 - self.team.plan.work.unreachable)
+        return [(at / SECOND, round(full * value / total, 9) if total else 0) for at, value in self.value_over_time]
 
     def part(self, agent: str, label: Hashable) -> str:
         """The part of the time split to which an agent's time under a label belongs."""

@@ -29,6 +29,7 @@ class Generated(Settings):
     )
     modules: int = assumed(6, "Modules that the tasks are dealt into (modular).", ge=1)
     coupling: float = assumed(0.1, "Chance that a dependency is on another module (modular).", ge=0, le=1)
+    skew: float = assumed(0, "The value of the nth task is 1 / n to this power.", ge=0, le=10)
     seed: int = Field(0, description="Chooses the edges of the layered, random and modular shapes.")
 
     @field_validator("shape", mode="before")
@@ -47,6 +48,7 @@ class Generated(Settings):
                 name,
                 tuple([ids[needed] for needed in self._needs(index, stream)]),
                 module=f"m{index % self.modules + 1}" if self.shape == "modular" else "",
+                value=(index + 1.0) ** -self.skew,
             )
             for index, name in enumerate(ids)
         )

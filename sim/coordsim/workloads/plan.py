@@ -28,6 +28,10 @@ class Work(Settings):
     clash: Share = assumed(
         0.05, "Chance that two concurrent changes to one file merge cleanly but break main.", (0.01, 0.1)
     )
+    experiment: Duration | None = assumed(
+        None, "The stretch of work after which an agent has a finding to post. By default it is the whole task."
+    )
+    unreachable: Share = assumed(0, "Share of the score that no task delivers, such as behaviour that nobody finds.")
     repair: Duration = assumed("6m", "The length of the task that repairs a broken main.", ("3m", "20m"))
 
 
