@@ -22,7 +22,7 @@ from coordsim.kernel.moves import (
     request_offers,
     timer_offers,
 )
-from coordsim.kernel.requests import Request, Target
+from coordsim.kernel.requests import TIMEOUT, Request, Target
 from coordsim.kernel.threads import Thread
 from coordsim.kernel.world import Finding, Operation, World
 
@@ -88,6 +88,12 @@ class Stepwise:
         offers = [offer for mover in (*self.threads, *self.world.services) for offer in self.unblocked(mover)]
         busy = any(map(is_busy, offers))
         return [offer for offer in offers if is_allowed(offer, busy, self.budget, self.left)]
+
+    def may_take(self, offer: Offer) -> bool:
+        """Whether a search may take an offer that is not blocked."""
+        movers = self.threads.keys() | self.world.services.keys() if offer.kind == TIMEOUT else ()
+        busy = any(is_busy(other) for mover in movers for other in self.unblocked(mover))
+        return is_allowed(offer, busy, self.budget, self.left)
 
     def find(self, move: Move) -> Offer | None:
         """The offer of a move, unless the move cannot be made now."""

@@ -1,0 +1,111 @@
+"""Whether the work can still finish from a state, once faults have stopped."""
+
+from collections.abc import Iterator, Sequence
+
+from coordsim.drivers.space import Space, State
+from coordsim.kernel.moves import Move
+from coordsim.kernel.world import Finding
+
+MOST_STATES = 20_000
+
+
+def debts(space: Space, state: State) -> list[Finding]:
+    """The promised `Finally` invariants that do not hold in a state."""
+    owed = (space.debt(column, state[column]) for column in space.invariant_columns)
+    return [debt for debt in owed if debt and debt.invariant not in space.model.waived]
+
+
+def state_after(space: Space, moves: Sequence[Move]) -> State:
+    """Where moves that can be made lead."""
+    row = list(space.initial)
+    for move in moves:
+        edges = (edge for column in space.movers for edge in space.edges(column, row[column]))
+        edge = next(edge for edge in edges if edge.offer.move == move)
+        effect = space.effect(edge, tuple([row[each] for each in edge.services]))
+        assert effect
+        space.apply(row, edge, effect)
+    return tuple(row)
+
+
+class Endings:
+    """Explores what follows a state without faults, and remembers the answers."""
+
+    def __init__(self, space: Space, most_states: int = MOST_STATES) -> None:
+        self.space, self.most_states = space, most_states
+        self._finishes: dict[State, bool] = {}
+        self.explored = 0
+
+    def can_finish(self, start: State) -> bool | None:
+        """Whether some way leads to a state that owes nothing. None if there are too many states to tell."""
+        parents: dict[State, State | None] = {start: None}
+        stack, capped = [start], False
+        while stack and len(parents) <= self.most_states:
+            state = stack.pop()
+            known = self._finishes.get(state)
+            if known or not debts(self.space, state):
+                ancestor: State | None = state
+                while ancestor:
+                    self._finishes[ancestor], ancestor = True, parents[ancestor]
+                return True
+            for _, after, past_cap in self._next(state) if known is None else ():
+                capped |= past_cap
+                if after not in parents and not past_cap:
+                    parents[after] = state
+                    stack.append(after)
+        if stack or capped:
+            return None
+        self._finishes |= dict.fromkeys(parents, False)
+        return False
+
+    def lasso(self, start: State) -> tuple[list[Move], int]:
+        """From a state that cannot finish: the way to a dead end or into a loop, and the length of that loop."""
+        ways = self._ways(start)
+        if dead := next((state for state in ways if not any(self._next(state))), None):
+            return _way(ways, dead), 0
+        inside = ways
+        while True:
+            # A loop shows the livelock only if nothing leads out of it for good.
+            further = self._ways(next(reversed(inside)))
+            if len(further) == len(inside):
+                break
+            inside = further
+        trap = next(state for state in ways if state in inside)
+        loop = self._round(trap)
+        return _way(ways, trap) + loop, len(loop)
+
+    def _round(self, trap: State) -> list[Move]:
+        """A way from a state back to itself, in which everyone who can ever move does."""
+        loop: list[Move] = []
+        state = trap
+        while True:
+            ways, moved = self._ways(state), {move.actor for move in loop}
+            turns = ((at, move, after) for at in ways for move, after, _ in self._next(at) if move.actor not in moved)
+            if (turn := next(turns, None)) is None:
+                return loop + (_way(ways, trap) if trap in ways else [])
+            at, move, state = turn
+            loop += [*_way(ways, at), move]
+
+    def _ways(self, start: State) -> dict[State, tuple[State, Move] | None]:
+        """Every state that follows, nearest first, with the step that leads to it."""
+        ways: dict[State, tuple[State, Move] | None] = {start: None}
+        queue = [start]
+        for state in queue:
+            for move, after, _ in self._next(state):
+                if after not in ways:
+                    ways[after] = state, move
+                    queue.append(after)
+        return ways
+
+    def _next(self, state: State) -> Iterator[tuple[Move, State, bool]]:
+        self.explored += 1
+        for edge, effect, after, _ in self.space.successors(state):
+            if edge.offer.move.fault is None:
+                yield edge.offer.move, after, effect.events in self.space.caps
+
+
+def _way(ways: dict[State, tuple[State, Move] | None], state: State) -> list[Move]:
+    moves = []
+    while step := ways[state]:
+        state, move = step
+        moves.append(move)
+    return moves[::-1]

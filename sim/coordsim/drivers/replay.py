@@ -1,0 +1,149 @@
+"""Running a list of moves on real objects, to confirm a failure and to put it in words."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from coordsim.drivers import wording
+from coordsim.drivers.endings import Endings, state_after
+from coordsim.drivers.space import Space
+from coordsim.drivers.stepwise import Step, Stepwise
+from coordsim.kernel.blame import Line, closest_to_user
+from coordsim.kernel.events import Event, Value
+from coordsim.kernel.model import Model
+from coordsim.kernel.moves import UP, Move
+from coordsim.kernel.requests import RETIRED, FaultPoint
+from coordsim.kernel.world import Finding
+
+Kind = Literal["safety", "deadlock", "livelock"]
+
+
+class Told(Value):
+    """One step of a counterexample."""
+
+    move: Move
+    action: str
+    """What was attempted. Changed code that attempts something else no longer follows the moves."""
+    words: str
+    """The action and what came of it."""
+    events: tuple[Event, ...]
+    line: Line | None
+    service: str
+    """The service that it calls, if any."""
+    quiet: bool
+    """A fault could have struck and none did, so a timeline leaves it out."""
+
+    @property
+    def actor(self) -> str:
+        return self.move.actor
+
+    @property
+    def fault(self) -> str | None:
+        return self.move.fault
+
+
+class Counterexample(Value):
+    """A run that breaks a promise."""
+
+    invariant: str
+    promise: str
+    message: str
+    kind: Kind
+    steps: tuple[Told, ...]
+    loop: int = 0
+    """In a livelock, how many of the last steps repeat."""
+    waiting: tuple[tuple[str, str, Line | None], ...] = ()
+    """In a deadlock, each actor that has not retired, what it is stuck on, and where."""
+
+    @property
+    def moves(self) -> list[Move]:
+        return [step.move for step in self.steps]
+
+
+class Replayed(Value):
+    """With neither a counterexample nor a doubt, the moves were followed to the end and broke no promise."""
+
+    counterexample: Counterexample | None
+    doubt: str
+    """Why nothing can be concluded, such as where the code stopped following the moves."""
+    steps: int
+
+
+def replay(
+    model: Model,
+    moves: Sequence[Move],
+    *,
+    invariant: str = "",
+    actions: Sequence[str] = (),
+    loop: int = 0,
+    doomed: bool = False,
+    faults_on: Iterable[str] | None = None,
+) -> Replayed:
+    """Make the moves, and stop at the first broken promise.
+
+    invariant: the one to name when several break at once.
+    actions: what each move attempted when it was saved.
+    loop: how many of the last moves repeat, if they end in a livelock.
+    doomed: the caller has shown that the work cannot finish after the moves, so that is not searched for again.
+    faults_on: for the moves of a timed run, which keep to no budget.
+    """
+    told: list[Told] = []
+    doubt = ""
+
+    def failing(findings: Iterable[Finding], kind: Kind) -> Replayed | None:
+        broken = [each for each in findings if each.violated and each.invariant not in model.waived]
+        if not broken:
+            return None
+        named = min(broken, key=lambda each: each.invariant != invariant)
+        promise = model.invariants[named.invariant].promise
+        repeats = loop if kind == "livelock" and not doubt else 0
+        waiting = _waiting(run) if kind == "deadlock" else ()
+        found = Counterexample(named.invariant, promise, named.message, kind, tuple(told), repeats, waiting)
+        return Replayed(found, "", len(told))
+
+    with Stepwise(model, faults_on) as run:
+        if failed := failing(run.world.findings, "safety"):
+            return failed
+        for place, move in enumerate(moves):
+            saved = actions[place] if actions else "that move"
+            offer = run.find(move)
+            if offer is None or (faults_on is None and not run.may_take(offer)):
+                return Replayed(None, doubt or _strays(told, move, f"cannot do {saved}"), place)
+            step = run.take(offer)
+            now = _tell(step)
+            if actions and now.action != saved and not doubt:
+                doubt = _strays(told, move, f"does {now.action} where it did {saved}")
+            told.append(now)
+            if failed := failing(step.findings, "safety"):
+                return failed
+        dead = all(offer.move.fault for offer in run.allowed())
+        stuck = failing(run.world.owed(), "deadlock" if dead else "livelock")
+    if stuck and (dead or doomed):
+        return stuck
+    if stuck and faults_on is None:
+        space = Space(model)
+        finishes = Endings(space).can_finish(state_after(space, moves))
+        if finishes is False:
+            return stuck
+        if finishes is None:
+            doubt = doubt or "too many states follow the last step to tell whether the work can finish"
+    return Replayed(None, doubt, len(told))
+
+
+def _strays(told: list[Told], move: Move, how: str) -> str:
+    number = sum(not step.quiet for step in told) + 1
+    return f"the code no longer follows the saved decisions: at step {number}, {move.actor} {how}"
+
+
+def _tell(step: Step) -> Told:
+    offer, action = step.offer, wording.action(step)
+    quiet = isinstance(step.request, FaultPoint) and not (offer.move.fault or step.events)
+    service = offer.call[0].service if offer.call else ""
+    return Told(offer.move, action, action + wording.outcome(step), step.events, step.line, service, quiet)
+
+
+def _waiting(run: Stepwise) -> tuple[tuple[str, str, Line | None], ...]:
+    return tuple(
+        (name, wording.awaited(thread.request), closest_to_user(thread.stack()))
+        for name, thread in run.threads.items()
+        if run.status.get(name) == UP and thread.request is not RETIRED
+    )

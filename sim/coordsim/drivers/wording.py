@@ -1,0 +1,99 @@
+"""Steps in words. The words depend on neither the process nor the hash seed, so saved failures can compare them."""
+
+from enum import Enum
+from typing import Any
+
+from msgspec import Struct, structs
+
+from coordsim.drivers.stepwise import Step
+from coordsim.kernel.faults import EARLY_TIMER, LATE, LOST, RATE_LIMIT, REORDERED, REPEATED, UNCONFIRMED, Struck
+from coordsim.kernel.moves import RESTART, RESUME, branches
+from coordsim.kernel.requests import (
+    IDLE,
+    SLEEP,
+    TIMEOUT,
+    WORK,
+    Call,
+    Choice,
+    Failure,
+    FaultPoint,
+    Request,
+    Select,
+    Wait,
+)
+from coordsim.kernel.world import IN_FLIGHT
+
+_HAPPENINGS = {**Struck.wording, RESTART: "restarts", RESUME: "carries on"}
+_WAITS = {WORK: "works", SLEEP: "sleeps", TIMEOUT: "times out"}
+_EFFECTS = {
+    EARLY_TIMER: "too early",
+    UNCONFIRMED: "it takes effect but reports failure",
+    RATE_LIMIT: "it is refused by a rate limit",
+    LOST: "the message is lost",
+    REPEATED: "the message will arrive twice",
+    LATE: "the message is long delayed",
+    REORDERED: "the message is held up",
+}
+
+
+def spoken(value: Any) -> str:
+    """A value with no quotes, field names or addresses."""
+    if isinstance(value, Enum):
+        return value.name
+    if isinstance(value, frozenset | set):
+        return f"{{{', '.join(sorted(map(spoken, value)))}}}"
+    if isinstance(value, tuple | list):
+        return f"({_listed(value)})"
+    kind: Any = type(value)
+    if isinstance(value, Struct) and kind.__str__ is object.__str__:
+        return f"{kind.__name__}({_listed(structs.astuple(value))})"
+    if hasattr(value, "__dataclass_fields__") and kind.__str__ is object.__str__:
+        return f"{kind.__name__}({_listed([getattr(value, name) for name in value.__dataclass_fields__])})"
+    if kind.__str__ is object.__str__ and kind.__repr__ is object.__repr__:
+        return str(kind.__name__)
+    return str(getattr(value, "__name__", value))
+
+
+def action(step: Step) -> str:
+    """What was attempted, whatever came of it."""
+    offer, move, request = step.offer, step.offer.move, step.request
+    if offer.timer:
+        key, timer = offer.timer
+        called = f"{timer.method}({_listed(timer.arguments)})"
+        return f"{called} arrives" if isinstance(key, tuple) and key[:1] == (IN_FLIGHT,) else f"timer: {called}"
+    if isinstance(move.branch, str):
+        return _HAPPENINGS[move.branch]
+    if isinstance(request, Choice):
+        return f"chooses {spoken(offer.result)}"
+    if isinstance(request, FaultPoint):
+        return f"meets {move.fault.replace('_', ' ')}" if move.fault else "meets no fault"
+    branch = request.branches[move.branch] if isinstance(request, Select) else request
+    parts = [_called(offer.call)] if offer.call else []
+    if isinstance(branch, Wait):
+        plain = branch.kind == TIMEOUT or branch.label in (WORK, IDLE)
+        parts.insert(0, _WAITS[branch.kind] + ("" if plain else f" ({spoken(branch.label)})"))
+    return ", then ".join(parts)
+
+
+def outcome(step: Step) -> str:
+    """What came of the action, to be written after it."""
+    answered = step.offer.call and step.result is not None and type(step.result) is not Failure
+    effect = _EFFECTS.get(step.offer.move.fault or "")
+    return (f" -> {spoken(step.result)}" if answered else "") + (f": {effect}" if effect else "")
+
+
+def awaited(request: Request) -> str:
+    """The calls on which an actor is blocked."""
+    calls = (branch.then if isinstance(branch, Wait) else branch for branch in branches(request))
+    return " or ".join(_called(call) for call in calls if isinstance(call, tuple))
+
+
+def _called(call: Call) -> str:
+    return f"{call[0]}({_listed(call[1])})"
+
+
+def _listed(values: Any) -> str:
+    parts = list(values)
+    while parts and parts[-1] is None:
+        parts.pop()
+    return ", ".join(map(spoken, parts))

@@ -1,0 +1,64 @@
+"""A verdict in words."""
+
+import textwrap
+from typing import TYPE_CHECKING
+
+from coordsim.reports.text import counted, printable
+from coordsim.reports.timeline import WIDTH, shown, timeline
+
+if TYPE_CHECKING:
+    from coordsim.studies.verdicts import Coverage, Verdict
+
+
+def describe_verdict(verdict: "Verdict") -> str:
+    scenario, found = verdict.scenario, verdict.counterexample
+    title = f"{verdict.command} {scenario.name}" + (f", protocol {scenario.protocol_name}" if scenario.protocol else "")
+    done = {"run": verdict.runs, "state": verdict.states, "step": verdict.steps}
+    effort = ", ".join(counted(number, noun) for noun, number in done.items() if number is not None)
+    head = f"{verdict.verdict.upper()}{f' {found.invariant}' if found else ''}: {title}"
+    parts = [_filled([head, f"{effort} in {verdict.seconds:.1f}s.", "" if found else _sentence(verdict.reason)])]
+    if found:
+        faults = sum(bool(step.fault) for step in found.steps)
+        size = counted(len(shown(found)), "step") + (
+            f" and {counted(faults, 'fault')} (!)" if faults else " and no fault"
+        )
+        if scenario.protocol and scenario.agents:
+            size += f", with {counted(scenario.agents, 'agent')} and {counted(len(scenario.workload.tasks), 'task')}"
+        parts += [f"It takes {size}:", timeline(found)]
+    notes = [*([] if found else _reached(verdict.coverage)), *verdict.notes]
+    for name, reason in verdict.waived.items():
+        count = verdict.waived_counts.get(name)
+        broken = "" if count is None else f" (broken in {counted(count, 'run')})"
+        notes.append(f"Waived {name}{broken}: {reason}")
+    return printable("\n\n".join(filter(None, [*parts, _filled(notes)])))
+
+
+def _reached(coverage: "Coverage") -> list[str]:
+    lines = []
+    if coverage.faults:
+        lines.append(f"Faults struck: {_counts(coverage.faults)}.")
+    if coverage.no_site:
+        lines.append(f"Faults with no site in this protocol: {', '.join(coverage.no_site)}.")
+    if coverage.sometimes:
+        lines.append(f"Sometimes reached: {_counts(coverage.sometimes)}.")
+    if coverage.branches:
+        missed = [branch for branch, reached in coverage.branches.items() if not reached]
+        lines.append(f"Policy branches reached: {len(coverage.branches) - len(missed)} of {len(coverage.branches)}.")
+        lines += [f"  never {branch}" for branch in missed]
+    return lines
+
+
+def _counts(counts: dict[str, int]) -> str:
+    return ", ".join(name if n is True else f"{name} {n:,}" if n else f"{name} NEVER" for name, n in counts.items())
+
+
+def _sentence(text: str) -> str:
+    return text and f"{text[0].upper()}{text[1:].removesuffix('.')}."
+
+
+def _filled(lines: list[str]) -> str:
+    return "\n".join(
+        textwrap.fill(line, WIDTH, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False)
+        for line in lines
+        if line
+    )

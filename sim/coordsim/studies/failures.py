@@ -1,0 +1,94 @@
+"""The file that keeps a failure: its whole scenario and every decision of its run."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from coordsim.drivers.replay import Counterexample
+from coordsim.errors import InputError
+from coordsim.files import AnyPath, read_json, user_path, write_text
+from coordsim.kernel.moves import Move
+from coordsim.settings import Settings
+from coordsim.studies import tables
+from coordsim.studies.scenario import Scenario
+
+FORMAT = 1
+
+
+class Decision(Settings):
+    actor: str
+    branch: int | str = 0
+    fault: str | None = None
+    action: str
+
+    @property
+    def move(self) -> Move:
+        return Move(self.actor, self.branch, self.fault)
+
+
+class SavedFailure(Settings):
+    format: int = Field(ge=1, le=FORMAT)
+    name: str
+    invariant: str
+    kind: Literal["safety", "deadlock", "livelock"]
+    message: str
+    loop: int = Field(0, ge=0)
+    scenario: dict[str, Any]
+    decisions: list[Decision]
+
+
+def save_failure(path: AnyPath, scenario: Scenario, found: Counterexample) -> None:
+    """Write a failure. It replaces an earlier failure, and no other file."""
+    target = user_path(path)
+    if target.is_file() and target.stat().st_size:
+        try:
+            load_failure(target)
+        except InputError:
+            raise InputError(f"{path}: this file exists and is not a saved failure; choose another") from None
+    head = {
+        "format": FORMAT,
+        "name": scenario.name,
+        "invariant": found.invariant,
+        "kind": found.kind,
+        "message": found.message,
+        "loop": found.loop,
+        "scenario": _relative(scenario.saved(), target.parent),
+    }
+    decisions = [
+        {"actor": step.actor, "branch": step.move.branch, "fault": step.fault, "action": step.action}
+        for step in found.steps
+    ]
+    # A line for each decision, so that the file reads well in a review.
+    lines = [f"  {json.dumps(key)}: {json.dumps(value)}," for key, value in head.items()]
+    listed = ",\n".join(f"    {json.dumps(decision)}" for decision in decisions)
+    write_text(target, "\n".join(["{", *lines, '  "decisions": [', listed, "  ]", "}", ""]))
+
+
+def load_failure(path: AnyPath) -> SavedFailure:
+    """A saved failure, with the paths of its code made relative to the file. No code is loaded."""
+    source = user_path(path)
+    content = read_json(source)
+    if not isinstance(content, dict) or "decisions" not in content:
+        raise InputError(f"{path}: this is not a saved failure; `fuzz` and `check` write one with --save")
+    if isinstance(content.get("format"), int) and content["format"] > FORMAT:
+        raise InputError(f"{path}: format {content['format']} needs a newer coordsim; this one reads format {FORMAT}")
+    try:
+        saved = SavedFailure(**content)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return saved.but(scenario=tables.anchor(saved.scenario, source.parent))
+
+
+def _relative(value: Any, folder: Path, naming: bool = False) -> Any:
+    """A scenario with its code named from a folder, so that the failure replays in another checkout."""
+    if isinstance(value, dict):
+        return {key: _relative(each, folder, key in (*tables.NAMING, "policy")) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_relative(each, folder, naming) for each in value]
+    if naming and isinstance(value, str) and ".py:" in value:
+        file, _, name = value.rpartition(":")
+        return f"{Path(os.path.relpath(Path(file).resolve(), folder.resolve())).as_posix()}:{name}"
+    return value

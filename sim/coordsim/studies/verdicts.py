@@ -1,0 +1,125 @@
+"""What `fuzz`, `check` and `replay` conclude."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, Self
+
+from coordsim.drivers.replay import Counterexample
+from coordsim.errors import InputError
+from coordsim.files import AnyPath
+from coordsim.reports import timeline
+from coordsim.reports.verdict import describe_verdict
+from coordsim.studies.failures import save_failure
+from coordsim.studies.scenario import Scenario
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What a search reached. A search that does not count gives True or False in place of each number."""
+
+    faults: dict[str, int] = field(default_factory=dict)
+    """How often each kind struck."""
+    no_site: list[str] = field(default_factory=list)
+    """The kinds that are on, but for which the protocol has no place."""
+    sometimes: dict[str, int] = field(default_factory=dict)
+    """In how many runs each `Sometimes` invariant was reached."""
+    branches: dict[str, bool] = field(default_factory=dict)
+    """Whether each branch of the actors' own code was taken."""
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """The result of a search or a replay."""
+
+    command: str
+    scenario: Scenario
+    """When violated, the scenario of the counterexample, which may be smaller than the one that was searched."""
+    verdict: Literal["passed", "violated", "inconclusive"]
+    reason: str
+    """What a pass covers, what was violated, or why nothing can be concluded."""
+    steps: int
+    seconds: float
+    runs: int | None = None
+    states: int | None = None
+    counterexample: Counterexample | None = None
+    coverage: Coverage = field(default_factory=Coverage)
+    waived: dict[str, str] = field(default_factory=dict)
+    """The invariants that were not promised, from name to reason."""
+    waived_counts: dict[str, int] = field(default_factory=dict)
+    """In how many runs each of those was broken."""
+    notes: list[str] = field(default_factory=list)
+    """More lines of the report."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """More keys of the JSON."""
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "passed"
+
+    @property
+    def invariant(self) -> str | None:
+        return self.counterexample.invariant if self.counterexample else None
+
+    @property
+    def status(self) -> int:
+        """The exit status of the command."""
+        return {"passed": 0, "violated": 1, "inconclusive": 3}[self.verdict]
+
+    @property
+    def trace(self) -> list[dict[str, Any]]:
+        """The steps of the timeline."""
+        return [
+            {
+                "actor": step.actor,
+                "words": step.words,
+                "events": timeline.facts(step),
+                "fault": step.fault,
+                "source": str(step.line) if step.line else None,
+            }
+            for step in (timeline.shown(self.counterexample) if self.counterexample else ())
+        ]
+
+    def assert_passed(self) -> Self:
+        """Fail a test, with the whole report, unless it passed. An inconclusive search fails it too."""
+        __tracebackhide__ = True
+        if not self.passed:
+            raise AssertionError(repr(self))
+        return self
+
+    def save(self, path: AnyPath) -> None:
+        """Write the counterexample to a file that `replay` runs again."""
+        save_failure(path, self.scenario, self._found())
+
+    def mermaid(self) -> str:
+        """The counterexample as a Mermaid sequence diagram."""
+        return timeline.mermaid(self._found())
+
+    def to_json(self) -> dict[str, Any]:
+        found, counts = self.counterexample, {"runs": self.runs, "states": self.states}
+        broken = found and {"invariant": found.invariant, "promise": found.promise, "message": found.message}
+        return {
+            "verdict": self.verdict,
+            "reason": self.reason,
+            "scenario": self.scenario.name,
+            "protocol": self.scenario.protocol_name,
+            "agents": self.scenario.agents,
+            **({**broken, "kind": found.kind, "trace": self.trace} if found and broken else {}),
+            "steps": self.steps,
+            "seconds": self.seconds,
+            **{key: count for key, count in counts.items() if count is not None},
+            "coverage": asdict(self.coverage),
+            "waived": self.waived,
+            "waived_counts": self.waived_counts,
+            **self.details,
+        }
+
+    def __bool__(self) -> bool:
+        """True only for a pass, so that `assert fuzz(...)` cannot pass by mistake."""
+        return self.passed
+
+    def __repr__(self) -> str:
+        return describe_verdict(self)
+
+    def _found(self) -> Counterexample:
+        if self.counterexample is None:
+            raise InputError(f"the verdict is {self.verdict}, so there is no counterexample")
+        return self.counterexample
