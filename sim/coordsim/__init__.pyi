@@ -54,6 +54,8 @@ from .settings import Share as Share
 from .settings import assumed as assumed
 from .settings import measured as measured
 from .settings import published as published
+from .studies.comparison.comparing import compare as compare
+from .studies.comparison.result import Comparison as Comparison
 from .studies.cross_check import cross_check as cross_check
 from .studies.listing import list as list
 from .studies.running import Run as Run

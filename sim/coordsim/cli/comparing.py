@@ -1,0 +1,64 @@
+"""`coordsim compare`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import coordsim
+from coordsim.cli.common import Json, ScenarioName, finish, split_setting, stdout_kept_clear, takes_scenario, typed
+from coordsim.errors import InputError
+
+Names = Annotated[list[str] | None, Option(metavar="NAME", help="A name from `list`, or file.py:object. It repeats.")]
+
+
+@takes_scenario
+def compare(
+    scenario: ScenarioName,
+    protocol: Names = None,
+    claim: Names = None,
+    handoff: Names = None,
+    integration: Names = None,
+    agents: Annotated[list[str] | None, Option(metavar="N,N", help="Team sizes, as in 1,8,32.")] = None,
+    vary: Annotated[list[str] | None, Option(metavar="KEY=A,B", help="As in claim.ttl=2m,10m. It repeats.")] = None,
+    seeds: Annotated[int, Option(metavar="K", help="Runs of each variant at each team size.")] = 20,
+    jobs: Annotated[int | None, Option(metavar="N", help="Processes to use. By default, all cores.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Where to save the study.")] = None,
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Compare protocols, policies, settings and team sizes on the same seeds."""
+    varied: dict[str, list[Any]] = {}
+    for each in vary or ():
+        key, values = split_setting(each, "--vary")
+        varied.setdefault(key, []).extend(_values(values, f"--vary {key}"))
+    with stdout_kept_clear():
+        result = coordsim.compare(
+            scenario,
+            protocol=protocol or None,
+            claim=claim or None,
+            handoff=handoff or None,
+            integration=integration or None,
+            agents=_values(",".join(agents), "--agents") if agents else None,
+            vary=varied,
+            seeds=seeds,
+            jobs=jobs,
+            out=out,
+            **options,
+        )
+    finish(result, as_json)
+
+
+def _values(text: str, flag: str) -> list[Any]:
+    """Split at the commas that are outside brackets and quotes."""
+    values, depth = [""], 0
+    for token in re.findall(r'"[^"]*"|.', text, re.DOTALL):
+        depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
+        if token == "," and not depth:
+            values.append("")
+        else:
+            values[-1] += token
+    if not all(value.strip() for value in values):
+        raise InputError(f"{flag}: {text!r} has an empty value")
+    return [typed(value.strip()) for value in values]

@@ -1,0 +1,38 @@
+"""The files that a study leaves in its folder."""
+
+import csv
+import io
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from coordsim.files import write_text
+
+if TYPE_CHECKING:
+    from coordsim.studies.comparison.result import Comparison
+
+
+def save_comparison(comparison: "Comparison", folder: Path) -> None:
+    from matplotlib.figure import Figure
+
+    whole = comparison.to_json()
+    stamp = {key: whole[key] for key in ("scenario", "version", "format")}
+    write_csv(folder / "rows.csv", [row | stamp for row in whole["rows"]])
+    write_csv(folder / "runs.csv", [run | stamp for run in comparison.run_records()])
+    figure = Figure(figsize=(8, 5), layout="constrained")
+    comparison.plot(ax=figure.subplots())
+    figure.savefig(folder / "scaling.png", dpi=150)
+    write_text(folder / "study.json", json.dumps(whole, indent=1, allow_nan=False) + "\n")
+
+
+def write_csv(path: Path, records: Sequence[Mapping[str, Any]]) -> None:
+    """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
+
+    def inert(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+    keys = list(dict.fromkeys(key for record in records for key in record))
+    text = io.StringIO()
+    csv.writer(text).writerows(map(inert, row) for row in (keys, *(map(record.get, keys) for record in records)))
+    write_text(path, text.getvalue())

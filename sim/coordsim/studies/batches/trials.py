@@ -1,0 +1,46 @@
+"""What a study keeps of one timed run."""
+
+from itertools import islice
+
+from msgspec import Struct
+
+from coordsim.studies.running import run
+from coordsim.studies.scenario import Scenario
+
+_CURVE_POINTS, _HOT_SPOTS = 50, 10
+
+
+class Trial(Struct, frozen=True):
+    """A `Run` without its model. It holds no real time, so it is the same wherever it ran."""
+
+    seed: int
+    outcome: str
+    metrics: dict[str, int | float]
+    violations: dict[str, int]
+    """From each promised invariant that was violated to how often."""
+    stall: str
+    busy: dict[str, float]
+    score_over_time: list[tuple[float, float]]
+    """Thinned to about 50 points."""
+    hot_spots: dict[str, int]
+    """The ten files with the most conflicts."""
+
+    @property
+    def finished(self) -> bool:
+        return self.outcome != "stalled"
+
+
+def trial(scenario: Scenario, seed: int) -> Trial:
+    done = run(scenario, seed=seed)
+    curve = done.score_over_time
+    thinned = curve[: -1 : len(curve) // _CURVE_POINTS + 1] + curve[-1:]
+    return Trial(
+        seed,
+        done.outcome,
+        done.metrics,
+        {each.invariant: each.count for each in done.violations},
+        done.stall,
+        done.busy,
+        [(float(at), float(score)) for at, score in thinned],
+        dict(islice(done.hot_spots.items(), _HOT_SPOTS)),
+    )

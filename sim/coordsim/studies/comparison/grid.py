@@ -1,0 +1,155 @@
+"""The variants that a comparison's options span."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+from math import prod
+from typing import Any
+
+from coordsim.errors import InputError, unknown
+from coordsim.kernel.blame import blaming
+from coordsim.settings import Settings
+from coordsim.studies.parts import policy_label
+from coordsim.studies.scenario import Scenario, load_scenario
+from coordsim.studies.sources import Source
+from coordsim.studies.tables import plain
+from coordsim.team.policies import SLOTS
+
+MOST_CELLS = 10_000
+USUAL_PROTOCOLS, USUAL_SIZES = ("naive", "safe"), (1, 4, 16, 64)
+_PARTS = ("protocol", *SLOTS)
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One contender, which is run at every team size."""
+
+    label: str
+    """Its unique short name: what sets it apart from the others."""
+    description: str
+    """All its policies, and the varied keys."""
+    scenario: Scenario
+    refusal: str = ""
+    """Why its policies cannot be combined, if they cannot."""
+
+    @property
+    def protocol(self) -> str:
+        return self.scenario.protocol_name
+
+    def at(self, agents: int | None) -> Scenario:
+        return self.scenario.but({"agents": agents})
+
+
+def span(
+    source: "Source | Scenario", axes: Mapping[str, Any], vary: Mapping[str, Any], options: Mapping[str, Any]
+) -> tuple[list[Variant], list[int | None]]:
+    """The variants and the team sizes. `axes` holds the protocols, policies and agents that were asked for."""
+    settings = dict(options.get("settings") or {})
+    grid = {key: _values(key, given) for key, given in axes.items() if given is not None}
+    stated = {key: [settings.pop(key)] for key in (*_PARTS, "agents") if key in settings}
+    for key, given in (*stated.items(), *vary.items()):
+        if key in grid or key in settings:
+            raise InputError(f"{key} is both varied and set; give all its values in one place")
+        grid[key] = _values(key, given)
+    if (cells := prod(map(len, grid.values()))) > MOST_CELLS:
+        raise InputError(f"the grid has {cells:,} combinations, which is over the limit of {MOST_CELLS:,}")
+
+    of_policies = {key: settings.pop(key) for key in list(settings) if _is_of_policy(key)}
+    first = {key: values[0] for key, values in grid.items() if key in _PARTS}
+    common: Any = {**options, "settings": settings | first}
+    base = load_scenario(source, **common)
+    if base.protocol:
+        _ = base.workload, base.profile  # Read once, so that all variants share them.
+        grid = grid or _left_open(base)
+    sizes = {base.but({"agents": size}).agents for size in grid.pop("agents", [base.agents])}
+    variants = _numbered(list(_variants(base, grid, of_policies)))
+    if all(each.refusal for each in variants):
+        raise InputError(f"these policies cannot be combined: {variants[0].refusal}")
+    return variants, sorted(sizes, key=lambda size: size or 0)
+
+
+def has_setting(scenario: Scenario, key: str) -> bool:
+    """False for a setting of a policy that the scenario's own policy does not have."""
+    return not _is_of_policy(key) or ".".join(key.split(".")[:2]) in _policy_keys(scenario)
+
+
+def refusal(scenario: Scenario) -> str:
+    """Why the scenario's policies cannot be combined, if they cannot."""
+    protocol = scenario.protocol
+    with blaming():
+        reasons = [policy.refusal(protocol) for policy in protocol.policies.values()] if protocol else []
+    return "; ".join(filter(None, reasons))
+
+
+def _values(key: str, given: Any) -> list[Any]:
+    single = isinstance(given, str | Mapping | Settings) or not isinstance(given, Iterable)
+    values = [given] if single else given.tolist() if hasattr(given, "tolist") else list(given)
+    if not values:
+        raise InputError(f"{key} has no values to compare")
+    return values
+
+
+def _left_open(scenario: Scenario) -> dict[str, list[Any]]:
+    """With nothing to compare, try the usual protocols and team sizes, unless the scenario states its own."""
+    grid: dict[str, list[Any]] = {}
+    if not any(key in scenario.config for key in _PARTS):
+        grid["protocol"] = list(USUAL_PROTOCOLS)
+    if "agents" not in scenario.config and not scenario.tables.team.lanes:
+        grid["agents"] = sorted({max(1, min(size, len(scenario.workload.tasks))) for size in USUAL_SIZES})
+    return grid
+
+
+def _is_of_policy(key: str) -> bool:
+    slot, dot, name = key.partition(".")
+    return slot in SLOTS and bool(dot) and name != "policy"
+
+
+def _policy_keys(scenario: Scenario) -> list[str]:
+    policies = scenario.protocol.policies if scenario.protocol else {}
+    return [f"{slot}.{name}" for slot, policy in policies.items() for name in type(policy).model_fields]
+
+
+def _variants(base: Scenario, grid: Mapping[str, list[Any]], fixed: Mapping[str, Any]) -> Iterator[Variant]:
+    parts = {key: values for key, values in grid.items() if key in _PARTS}
+    varied = {key: values for key, values in grid.items() if key not in _PARTS}
+    chosen = [base.but(choice) for choice in _choices(parts)]
+    for key in (*fixed, *varied):
+        if not any(has_setting(each, key) for each in chosen):
+            known = {known for each in chosen for known in _policy_keys(each)}
+            raise InputError(f"no variant has this setting: {unknown('key', key, known)}")
+    named = [key for key, values in parts.items() if len(values) > 1] or ([] if varied else list(parts))
+    for each in chosen:
+        settings = {key: value for key, value in fixed.items() if has_setting(each, key)}
+        names = _names(each)
+        for choice in _choices({key: values for key, values in varied.items() if has_setting(each, key)}):
+            scenario = each.but(settings | choice)
+            keys = [f"{key}={_spelt(value)}" for key, value in choice.items()]
+            policies = [f"{slot}={name}" for slot, name in _names(each.but(settings)).items() if slot in SLOTS]
+            label = ", ".join([*(names[key] for key in named), *keys]) or names["protocol"]
+            description = ", ".join([*(each for each in policies if each != "worker=standard"), *keys])
+            yield Variant(label, description, scenario, refusal(scenario))
+
+
+def _choices(grid: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+
+
+def _names(scenario: Scenario) -> dict[str, str]:
+    policies = scenario.protocol.policies if scenario.protocol else {}
+    names = {slot: policy_label(slot, policy) for slot, policy in policies.items()}
+    return {"protocol": scenario.protocol_name.rpartition(":")[2], **names}
+
+
+def _spelt(value: Any) -> str:
+    return str(value).lower() if value is None or isinstance(value, bool) else str(plain(value))
+
+
+def _numbered(variants: list[Variant]) -> list[Variant]:
+    """Tell apart variants that would have the same label."""
+    seen: Counter[str] = Counter()
+    numbered = []
+    for each in variants:
+        seen[each.label] += 1
+        numbered.append(replace(each, label=f"{each.label} #{seen[each.label]}") if seen[each.label] > 1 else each)
+    return numbered

@@ -1,0 +1,90 @@
+"""Where more agents stop paying, and what holds the team back there."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+from coordsim.studies.batches.trials import Trial
+from coordsim.studies.comparison.intervals import paired
+from coordsim.studies.comparison.ranking import Goal
+
+WORTHWHILE = 0.1
+"""The gain in speed or score for which doubling the team pays."""
+_SATURATED = 0.75
+_WASTES = {
+    "duplicate_work_s": ("duplicate work", "on tasks that another also does"),
+    "rework_s": ("rework", "on conflicts and failures"),
+    "coordination_s": ("coordination", "on coordination calls"),
+    "blocked_s": ("waiting", "waiting for CI, a queue, a lock or a reply"),
+}
+
+
+class Knee(NamedTuple):
+    agents: int
+    """The smallest team from which no larger one gains 10% for each doubling."""
+    reached: bool
+    """False if that is the largest team that was ranked, so that more agents may pay yet."""
+    clear: bool
+    """Whether the intervals agree, and not the means alone."""
+    resource: str
+    """What limits the next larger team, if the knee was reached."""
+    evidence: str
+
+
+def find_knee(trials: Mapping[int, Sequence[Trial]], goal: Goal) -> Knee | None:
+    """The knee of one variant, from its runs by team size. It takes two sizes with no stall."""
+    values = {size: goal.values(runs) for size, runs in sorted(trials.items()) if goal.can_rank(runs)}
+    sizes = list(values)
+    if len(sizes) < 2:
+        return None
+
+    def surplus(small: int, large: int) -> tuple[float, float, float]:
+        """By how much the larger team does better than it must to pay, with the ends of the interval."""
+        needed = (1 + WORTHWHILE) ** math.log2(large / small)
+        more, less = (values[large], values[small]) if goal.maximize else (values[small], values[large])
+        mean, low, high = paired(more, [value * needed for value in less], "", len(sizes) - 1)
+        return mean or 0, -math.inf if low is None else low, math.inf if high is None else high
+
+    place = next(n for n, size in enumerate(sizes) if all(surplus(size, more)[0] <= 0 for more in sizes[n + 1 :]))
+    knee, larger = sizes[place], sizes[place + 1 :]
+    paid = not place or surplus(sizes[place - 1], knee)[1] > 0
+    clear = paid and all(surplus(knee, size)[2] <= 0 for size in larger)
+    return Knee(knee, bool(larger), clear, *(bottleneck(trials[larger[0]]) if larger else ("", "")))
+
+
+def bottleneck(trials: Sequence[Trial]) -> tuple[str, str]:
+    """The resource that limits these runs, and the figure that shows it."""
+    if "agent_time_s" not in trials[0].metrics:
+        return "", ""
+
+    def share(part: str, whole: str) -> float:
+        total = sum(each.metrics[whole] for each in trials)
+        return sum(each.metrics[part] for each in trials) / total if total else 0
+
+    # A deadline cuts the chain short, so its whole length then says nothing.
+    chain = share("critical_path_s", "makespan_s") if all(each.outcome == "finished" for each in trials) else 0
+    ci = fmean(each.metrics["ci_utilisation"] for each in trials)
+    helper, busy = max(_busy_by_role(trials).items(), key=lambda item: item[1], default=("", 0))
+    waste = max(_WASTES, key=lambda part: share(part, "agent_time_s"))
+    idle, wasted = share("idle_s", "agent_time_s"), share(waste, "agent_time_s")
+    # A helper that waits for a full CI pool is busy too, so CI is asked first.
+    if chain >= _SATURATED:
+        return "the critical path", f"the longest chain of tasks is {chain:.0%} of the makespan"
+    if ci >= _SATURATED:
+        return "the CI runners", f"busy {ci:.0%} of the time"
+    if busy >= _SATURATED:
+        return f"the {helper}", f"busy {busy:.0%} of the time"
+    if idle > wasted and (chain >= 0.5 or not chain):
+        return "the critical path", f"agents find no task ready for {idle:.0%} of their time"
+    return _WASTES[waste][0], f"agents spend {wasted:.0%} of their time {_WASTES[waste][1]}"
+
+
+def _busy_by_role(trials: Sequence[Trial]) -> dict[str, float]:
+    shares = defaultdict(list)
+    for each in trials:
+        for name, busy in each.busy.items():
+            shares[re.sub(r"-\d+$", "s", name)].append(busy)
+    return {role: fmean(values) for role, values in shares.items()}

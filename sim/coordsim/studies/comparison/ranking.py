@@ -1,0 +1,45 @@
+"""Which variant is ahead at a team size, on paired seeds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Literal
+
+from coordsim.studies.batches.trials import Trial
+from coordsim.studies.comparison.intervals import Estimate, paired
+
+Verdict = Literal["better", "worse", "no clear difference", "not ranked"]
+MORE_IS_BETTER = frozenset({"score", "throughput_per_h", "tasks_done"})
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The metric that ranks variants."""
+
+    metric: str
+    maximize: bool
+
+    def values(self, trials: Sequence[Trial]) -> list[float]:
+        """Of the finished runs."""
+        return [each.metrics[self.metric] for each in trials if each.finished and self.metric in each.metrics]
+
+    def can_rank(self, trials: Sequence[Trial]) -> bool:
+        """Not after a stall: the runs that did finish are the lucky ones."""
+        return len(self.values(trials)) == len(trials)
+
+    def loss(self, trials: Sequence[Trial]) -> float:
+        return fmean(self.values(trials)) * (-1 if self.maximize else 1)
+
+    def contrast(self, ours: Sequence[Trial], theirs: Sequence[Trial], comparisons: int) -> tuple[Estimate, Verdict]:
+        if not (self.can_rank(ours) and self.can_rank(theirs)):
+            return Estimate(), "not ranked"
+        gap = paired(self.values(ours), self.values(theirs), self.metric, comparisons)
+        if gap.low is None or gap.high is None or gap.low <= 0 <= gap.high:
+            return gap, "no clear difference"
+        return gap, "better" if (gap.low > 0) == self.maximize else "worse"
+
+    def leaders(self, trials: Mapping[str, Sequence[Trial]], comparisons: int) -> list[str]:
+        """The variant with the best mean, and then those that are not clearly behind it."""
+        ranked = [label for label in trials if self.can_rank(trials[label])]
+        ranked.sort(key=lambda label: self.loss(trials[label]))
+        return [each for each in ranked if self.contrast(trials[each], trials[ranked[0]], comparisons)[1] != "worse"]

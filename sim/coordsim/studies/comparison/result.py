@@ -1,0 +1,242 @@
+"""The result of a comparison. All of it is worked out from the runs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from coordsim.errors import InputError, unknown
+from coordsim.settings import Parameter
+from coordsim.studies.batches.trials import Trial
+from coordsim.studies.comparison.grid import Variant
+from coordsim.studies.comparison.intervals import CONFIDENCE, estimate
+from coordsim.studies.comparison.knees import Knee, find_knee
+from coordsim.studies.comparison.ranking import MORE_IS_BETTER, Goal, Verdict
+from coordsim.studies.comparison.safety import Safety, judge
+from coordsim.studies.running import Run, run
+from coordsim.studies.tables import plain
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+FORMAT = 1
+Size = int | None
+"""A number of agents. A model of a fixed size has None."""
+
+
+class Row(NamedTuple):
+    """One metric of one variant at one team size, over its `n` finished runs, with a 95% interval."""
+
+    protocol: str
+    variant: str
+    label: str
+    agents: Size
+    metric: str
+    mean: float | None
+    low: float | None
+    high: float | None
+    n: int
+    unfinished: int
+    """Stalled runs, which are no part of the mean."""
+    violated: int
+    """Runs that violated a promised invariant."""
+    safety: str
+
+
+class Difference(NamedTuple):
+    """A variant less the baseline, seed by seed. The intervals of one metric all hold at once, at 95%."""
+
+    label: str
+    baseline: str
+    agents: Size
+    metric: str
+    mean: float | None
+    low: float | None
+    high: float | None
+    verdict: Verdict
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """Variants, each run at each team size on the same seeds."""
+
+    name: str
+    variants: list[Variant]
+    """Those that ran. The first is the baseline."""
+    refused: list[Variant]
+    agents: list[Size]
+    goal: Goal
+    trials: dict[tuple[str, Size], list[Trial]]
+    """The runs of each label and team size, in the order of their seeds."""
+    folder: Path | None = None
+    """Where it was saved."""
+
+    @property
+    def metric(self) -> str:
+        """The headline metric."""
+        return self.goal.metric
+
+    @property
+    def seeds(self) -> list[int]:
+        return [each.seed for each in next(iter(self.trials.values()))]
+
+    @cached_property
+    def metrics(self) -> list[str]:
+        names = (name for runs in self.trials.values() for each in runs for name in each.metrics)
+        return list(dict.fromkeys([self.metric, *names]))
+
+    @property
+    def comparisons(self) -> int:
+        """The number of differences for which their intervals are corrected."""
+        return max(1, (len(self.variants) - 1) * len(self.agents))
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """Every metric of every variant at every team size."""
+        return [row for metric in self.metrics for row in self.rows_of(metric)]
+
+    def rows_of(self, metric: str | None = None) -> list[Row]:
+        """The rows of one metric, by default the headline one."""
+        goal, rows = self._goal(metric), []
+        for variant in self.variants:
+            for size in self.agents:
+                runs = self.trials[variant.label, size]
+                if any(goal.metric in each.metrics for each in runs):
+                    values = goal.values(runs)
+                    names = (variant.protocol, variant.description, variant.label, size, goal.metric)
+                    stalled, violated = sum(not t.finished for t in runs), sum(bool(t.violations) for t in runs)
+                    verdict = self.safety[variant.label].verdict
+                    rows.append(Row(*names, *estimate(values, goal.metric), len(values), stalled, violated, verdict))
+        return rows
+
+    @cached_property
+    def differences(self) -> list[Difference]:
+        """Of the headline metric, from the baseline."""
+        return self.differences_of()
+
+    def differences_of(self, metric: str | None = None, baseline: str | None = None) -> list[Difference]:
+        goal, first = self._goal(metric), self.variant(baseline).label
+        differences = []
+        for (label, size), runs in self.trials.items():
+            if label != first:
+                gap, verdict = goal.contrast(runs, self.trials[first, size], self.comparisons)
+                differences.append(Difference(label, first, size, goal.metric, *gap, verdict))
+        return differences
+
+    def leaders(self, agents: Size, among: Iterable[str] | None = None) -> list[str]:
+        """At a team size, the label with the best mean, and then those that are not clearly behind it."""
+        labels = [each.label for each in self.variants] if among is None else among
+        return self.goal.leaders({label: self.trials[label, agents] for label in labels}, self.comparisons)
+
+    @cached_property
+    def safety(self) -> dict[str, Safety]:
+        """By label."""
+        return {
+            each.label: judge(
+                [one for size in self.agents for one in self.trials[each.label, size]],
+                (each.scenario.protocol.waives if each.scenario.protocol else {}) | each.scenario.tables.waive,
+            )
+            for each in self.variants
+        }
+
+    @cached_property
+    def knees(self) -> dict[str, Knee]:
+        """By label, for the variants that were ranked at two team sizes or more."""
+        found = {
+            each.label: find_knee(
+                {size: self.trials[each.label, size] for size in self.agents if size}, speed_goal([each])
+            )
+            for each in self.variants
+        }
+        return {label: knee for label, knee in found.items() if knee}
+
+    @cached_property
+    def assumptions(self) -> list[Parameter]:
+        """The settings of the runs that are assumed, and have a stated range."""
+        parameters = (each for variant in self.variants for each in variant.scenario.parameters())
+        return list({each.key: each for each in parameters if each.basis == "assumed" and each.sweep}.values())
+
+    @property
+    def conclusion(self) -> list[str]:
+        """What the study shows, in sentences."""
+        from coordsim.reports.conclusion import conclude
+
+        return conclude(self)
+
+    def variant(self, label: str | None = None) -> Variant:
+        """By default, the baseline."""
+        known = {each.label: each for each in self.variants}
+        if label is not None and label not in known:
+            raise InputError(unknown("variant", label, known))
+        return self.variants[0] if label is None else known[label]
+
+    def run(self, label: str | None = None, agents: Size = None, seed: int | None = None) -> Run:
+        """One of the runs again, with its timelines: by default the baseline's first, with the largest team."""
+        return run(self.variant(label).at(agents or self.agents[-1]), seed=seed, trace=True)
+
+    def table(self, metric: str | None = None) -> "pd.DataFrame":
+        """The rows of one metric, or of all, in pandas."""
+        import pandas as pd
+
+        return pd.DataFrame(self.rows_of(metric) if metric else self.rows)
+
+    def runs(self) -> "pd.DataFrame":
+        """A row for each run, in pandas."""
+        import pandas as pd
+
+        return pd.DataFrame(self.run_records())
+
+    def run_records(self) -> list[dict[str, Any]]:
+        return [
+            {"protocol": variant.protocol, "variant": variant.description, "label": variant.label, "agents": size}
+            | {"seed": each.seed, "outcome": each.outcome, "violations": " ".join(each.violations), **each.metrics}
+            for variant in self.variants
+            for size in self.agents
+            for each in self.trials[variant.label, size]
+        ]
+
+    def plot(self, metric: str | None = None, ax: "Axes | None" = None) -> "Axes":
+        """A metric against team size, with its intervals."""
+        from coordsim.reports.figures.scaling import scaling
+
+        return scaling(self, metric, ax)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "version": version("coordsim"),
+            "scenario": self.name,
+            "metric": self.metric,
+            "confidence": CONFIDENCE,
+            "seeds": self.seeds,
+            "conclusion": self.conclusion,
+            "rows": [row._asdict() for row in self.rows],
+            "differences": [each._asdict() for each in self.differences],
+            "safety": {label: {"verdict": each.verdict, **each._asdict()} for label, each in self.safety.items()},
+            "knees": {label: knee._asdict() for label, knee in self.knees.items()},
+            "refused": {each.label: each.refusal for each in self.refused},
+            "assumed": {each.key: plain(each.value) for each in self.assumptions},
+            "variants": {each.label: each.scenario.saved() for each in self.variants},
+            "folder": self.folder and str(self.folder),
+        }
+
+    def __repr__(self) -> str:
+        from coordsim.reports.comparison import describe_comparison
+
+        return describe_comparison(self)
+
+    def _goal(self, metric: str | None) -> Goal:
+        if metric is None or metric == self.metric:
+            return self.goal
+        if metric not in self.metrics:
+            raise InputError(unknown("metric", metric, self.metrics))
+        return Goal(metric, metric in MORE_IS_BETTER)
+
+
+def speed_goal(variants: Iterable[Variant]) -> Goal:
+    """A deadline cuts the makespan short, so then the score tells who is faster."""
+    timed = any(each.scenario.protocol and each.scenario.tables.deadline for each in variants)
+    return Goal("score", True) if timed else Goal("makespan_s", False)
