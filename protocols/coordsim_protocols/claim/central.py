@@ -24,13 +24,21 @@ class Bench(Service):
 
     @operation(uses=[Tracker])
     def assign_next(self) -> None:
-        for group in self.placeable()[:1]:
-            agent = self.waiting[group].pop(0)
-            self.seated.remove(agent)
-            if not self.waiting[group]:
-                del self.waiting[group]
+        self.place()
+
+    def place(self) -> Claim | None:
+        """Grant a ready task to the agent who has waited longest for one like it."""
+        for group in self.placeable():
+            self.unseat(group, agent := self.waiting[group][0])
             tracker = self.peer(Tracker)
-            tracker.grant(Claim(str(tracker.best(group)), agent))
+            return tracker.grant(Claim(str(tracker.best(group)), agent))
+        return None
+
+    def unseat(self, group: Capabilities, agent: str) -> None:
+        self.seated.remove(agent)
+        self.waiting[group].remove(agent)
+        if not self.waiting[group]:
+            del self.waiting[group]
 
 
 bench = handle(Bench)

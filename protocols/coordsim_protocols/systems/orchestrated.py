@@ -1,0 +1,35 @@
+"""Systems in which a lead, a parent or planners direct the other agents."""
+
+from coordsim import Protocol
+from coordsim_protocols.claim.supervised import Planners, Waves, WideWaves
+from coordsim_protocols.claim.task_list import TaskList
+from coordsim_protocols.handoff.integrators import Acknowledged
+from coordsim_protocols.handoff.none import NoHandoff
+from coordsim_protocols.integration.direct import DirectMerge
+from coordsim_protocols.integration.shared_workspace import SharedWorkspace
+
+AGENT_TEAM = Protocol(
+    description="Claude Code agent teams: a lead writes a locked task list, and teammates share one workspace.",
+    claim=TaskList(),
+    handoff=NoHandoff(),
+    integration=SharedWorkspace(),
+)
+SUBAGENTS = Protocol(
+    description="Codex subagents: a parent waits for each wave of up to 6 children, who share its workspace.",
+    claim=Waves(),
+    handoff=NoHandoff(),
+    integration=SharedWorkspace(),
+)
+SWARM = Protocol(
+    description="Kimi Agent Swarm: an orchestrator runs waves of up to 100 sub-agents and merges their output.",
+    claim=WideWaves(),
+    # The one integrator is the orchestrator in its other role.
+    handoff=Acknowledged(agents_per_integrator=100_000),
+    integration=DirectMerge(),
+)
+PLANNER_WORKERS = Protocol(
+    description="Cursor's planners and workers: planners hand out tasks, and workers merge their own changes.",
+    claim=Planners(),
+    handoff=NoHandoff(),
+    integration=DirectMerge(),
+)
