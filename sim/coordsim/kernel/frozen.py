@@ -134,7 +134,7 @@ def _shape(kind: Any) -> tuple[bool, _Parts, _Parts]:
     if kind is defaultdict:
         take = ordered(lambda table: (table.default_factory, *table.items()))
         return True, take, lambda _, parts: defaultdict(thaw(parts[0]), map(thaw, parts[1:]))
-    if any(base.__flags__ & _NATIVE for base in kind.__mro__[:-1] if base.__module__ != "typing"):
+    if any(map(_is_native, kind.__mro__[:-1])):
         raise Unfreezable(
             f"a {kind.__module__}.{kind.__name__} cannot be part of the state; use plain data, "
             "or derive data that never changes from Constant"
@@ -143,7 +143,10 @@ def _shape(kind: Any) -> tuple[bool, _Parts, _Parts]:
     return not is_frozen, ordered(_attributes), _instance
 
 
-_NATIVE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE: a type written in C, which may hold state that no attribute shows.
+def _is_native(base: type) -> bool:
+    """Whether a type is written in C, and so may hold state that no attribute shows."""
+    immutable_type = base.__flags__ & 1 << 8 and base.__module__ != "typing"
+    return bool(immutable_type) or isinstance(vars(base).get("__new__"), BuiltinFunctionType)
 
 
 def _attributes(value: Any) -> list[tuple[str, Any]]:

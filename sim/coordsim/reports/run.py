@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from coordsim.kernel.durations import spell
+from coordsim.reports.inputs import assumptions, how_tasks_were_read
 from coordsim.reports.text import amount, columns, counted
 from coordsim.team.metrics import METRICS, TIME_SPLIT
 
@@ -45,6 +46,5 @@ def describe_run(run: "Run") -> str:
         for each in run.violations
     ] or ["No invariant was violated in this run. `fuzz` and `check` try other interleavings."]
     notes += [f"Waived {name}: {reason}" for name, reason in run.waived.items()]
-    if assumed := [each.key for each in scenario.parameters() if each.basis == "assumed" and each.sweep]:
-        notes.append(f"Rests on assumed values of {', '.join(assumed)}.")
+    notes += [*how_tasks_were_read(scenario), *assumptions(scenario)]
     return "\n\n".join([*parts, "\n".join(notes)])
