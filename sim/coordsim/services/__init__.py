@@ -20,7 +20,17 @@ from coordsim.services.receipts.log import ReceiptLog
 from coordsim.services.receipts.records import CAPABILITIES, Breach, HeadMoved, State
 from coordsim.services.receipts.scopes import Scopes
 from coordsim.services.repository import Repository
-from coordsim.services.tracker import CLOSED, Capabilities, Claim, Closed, Filed, Granted, Revoked, Tracker
+from coordsim.services.tracker import (
+    CLOSED,
+    Capabilities,
+    Claim,
+    ClaimRefused,
+    Closed,
+    Filed,
+    Granted,
+    Revoked,
+    Tracker,
+)
 
 __all__ = [
     "CAPABILITIES",
@@ -36,6 +46,7 @@ __all__ = [
     "Capabilities",
     "Change",
     "Claim",
+    "ClaimRefused",
     "Clashed",
     "Closed",
     "Filed",

@@ -31,6 +31,12 @@ class Granted(Event, gc=False):
     says = "the tracker gives {task} to {agent}"
 
 
+class ClaimRefused(Event, gc=False):
+    task: TaskId
+    agent: str
+    says = "the tracker refuses {task} to {agent}: it is no longer free"
+
+
 class Revoked(Event):
     """A grant ended before its task was done. A claim service of your own emits this when a claim lapses."""
 
@@ -163,6 +169,7 @@ class Tracker(Service):
     def claim(self, task: TaskId, agent: str, ttl: str | None = None, fenced: bool = False) -> Claim | None:
         """Take a task if it is free. With a `ttl` the grant expires unless it is renewed."""
         if task in self.grants or task in self.done:
+            self.emit(ClaimRefused(task, agent))
             return None
         return self.grant(Claim(task, agent, None, ttl), fenced)
 
