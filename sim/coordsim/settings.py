@@ -31,7 +31,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 def _sourced(basis: str, default: object, meaning: str, source: str, sweep: Any, limits: Any) -> Any:
-    extra: dict[str, Any] = {"basis": basis, "source": source, "sweep": list(sweep)}
+    extra: dict[str, Any] = {"basis": basis, "source": source, "sweep": list(sweep), "tune": limits.pop("tune", ())}
     return Field(default, description=meaning, json_schema_extra=extra, **limits)
 
 
@@ -46,7 +46,10 @@ def published(default: object, meaning: str, source: str, sweep: tuple[object, .
 
 
 def assumed(default: object, meaning: str, sweep: tuple[object, ...] = (), **limits: Any) -> Any:
-    """A default with no evidence behind it."""
+    """A default with no evidence behind it.
+
+    For a policy's setting that its designer is free to choose, `tune=(...)` lists the values that `tune` may try.
+    """
     return _sourced("assumed", default, meaning, "", sweep, limits)
 
 

@@ -4,7 +4,9 @@ from coordsim import Agent, Claim, ClaimPolicy, TaskId, assumed
 class CompareAndSwap(ClaimPolicy):
     """Take a task only if it is still free, in one atomic write. A claim outlives an agent that is gone for good."""
 
-    find_and_claim: bool = assumed(False, "Find the task in the same transaction, so that no claim is ever lost.")
+    find_and_claim: bool = assumed(
+        False, "Find the task in the same transaction, so that no claim is ever lost.", tune=(False, True)
+    )
 
     async def next_claim(self, agent: Agent) -> Claim | None:
         if self.find_and_claim:

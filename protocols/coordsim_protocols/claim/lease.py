@@ -4,9 +4,13 @@ from coordsim import Agent, Claim, ClaimPolicy, Duration, Team, assumed, every, 
 class Lease(ClaimPolicy):
     """A claim that expires unless heartbeats renew it, with a token that fences off a superseded owner."""
 
-    ttl: Duration = published("5m", "How long a claim lasts without a heartbeat.", "beads")
-    heartbeats: int = assumed(2, "Heartbeats sent within one `ttl`.", ge=1, le=1000)
-    sidecar: bool = assumed(True, "Heartbeats come from a process of their own, not only between model calls.")
+    ttl: Duration = published(
+        "5m", "How long a claim lasts without a heartbeat.", "beads", tune=("1m", "2m", "5m", "15m", "1h")
+    )
+    heartbeats: int = assumed(2, "Heartbeats sent within one `ttl`.", ge=1, le=1000, tune=(2, 3, 5))
+    sidecar: bool = assumed(
+        True, "Heartbeats come from a process of their own, not only between model calls.", tune=(True, False)
+    )
     fencing: bool = assumed(True, "The repository refuses a merge whose token is not the current one.")
 
     async def next_claim(self, agent: Agent) -> Claim | None:

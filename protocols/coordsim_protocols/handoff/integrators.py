@@ -6,7 +6,9 @@ INTEGRATORS = "integrators"
 
 
 class ToIntegrators(HandoffPolicy):
-    agents_per_integrator: int = assumed(4, "Agents for each integrator that the policy adds.", ge=1)
+    agents_per_integrator: int = assumed(
+        4, "Agents for each integrator that the policy adds.", ge=1, tune=(1, 2, 4, 8, 16)
+    )
 
     def install(self, team: Team) -> None:
         names = [f"integrator-{n}" for n in range(1, -(-len(team.members) // self.agents_per_integrator) + 1)]
@@ -40,7 +42,7 @@ class FireAndForget(ToIntegrators):
 class Acknowledged(ToIntegrators):
     """Send the change to the integrators, and stay its owner, sending it again, until one of them answers."""
 
-    retry: Duration = assumed("10m", "How long to wait for an answer before sending again.")
+    retry: Duration = assumed("10m", "How long to wait for an answer before sending again.", tune=("2m", "10m", "1h"))
 
     async def deliver(self, agent: Agent, change: Change) -> None:
         await agent.mail.send(INTEGRATORS, change)

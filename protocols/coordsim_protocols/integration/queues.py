@@ -79,7 +79,7 @@ class SerialQueue(IntegrationPolicy):
 class BatchQueue(SerialQueue):
     """A merge queue that tests all waiting changes together, and splits a batch that fails in two."""
 
-    size: int = assumed(16, "The most changes in a batch.", ge=1)
+    size: int = assumed(16, "The most changes in a batch.", ge=1, tune=(2, 4, 8, 16, 32, 64, 128))
 
     @property
     def batch_size(self) -> int:

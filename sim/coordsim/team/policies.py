@@ -28,7 +28,9 @@ class Policy(Settings):
 class ClaimPolicy(Policy):
     """Who takes which task. Override `claim`, or `next_claim` to choose the task as well."""
 
-    order: Literal["priority", "critical-path"] = assumed("priority", "Which ready task is offered first.")
+    order: Literal["priority", "critical-path"] = assumed(
+        "priority", "Which ready task is offered first.", tune=("priority", "critical-path")
+    )
 
     async def claim(self, agent: "Agent", task: TaskId) -> Claim | None:
         """Try to take a task that the tracker listed as ready a moment ago."""
