@@ -39,7 +39,27 @@ _PLACES = {
         "shared-workspace": "integration.shared_workspace:SharedWorkspace",
     },
     "worker": {"standard": "reference:Worker"},
-    "model": {"two-phase-commit": "classics.two_phase_commit:two_phase_commit"},
+    "model": {
+        "two-phase-commit": "classics.two_phase_commit:two_phase_commit",
+        "incidents/claimed-never-started": "incidents.claimed_never_started:claimed_never_started",
+        "incidents/forgotten-worker": "incidents.forgotten_worker:forgotten_worker",
+        "incidents/green-plus-green": "incidents.green_plus_green:green_plus_green",
+        "incidents/heartbeat-kill-loop": "incidents.heartbeat_kill_loop:heartbeat_kill_loop",
+        "incidents/late-mail-duplicate": "incidents.late_mail_duplicate:late_mail_duplicate",
+        "incidents/lease-outlasted": "incidents.lease_outlasted:lease_outlasted",
+        "incidents/lost-message": "incidents.lost_message:lost_message",
+        "incidents/missed-wakeup": "incidents.missed_wakeup:missed_wakeup",
+        "incidents/name-as-fence": "incidents.name_as_fence:name_as_fence",
+        "incidents/poison-in-queue": "incidents.poison_in_queue:poison_in_queue",
+        "incidents/redelivered-assignment": "incidents.redelivered_assignment:redelivered_assignment",
+        "incidents/retry-storm": "incidents.retry_storm:retry_storm",
+        "incidents/unblocked-before-merge": "incidents.unblocked_before_merge:unblocked_before_merge",
+        "incidents/wrong-capability": "incidents.wrong_capability:wrong_capability",
+    },
+    "invariant": {
+        "claim-race-is-lost": "incidents.double_claim:ClaimRaceIsLost",
+        "false-done-is-offered": "incidents.false_done:FalseDoneIsOffered",
+    },
 }
 
 CATALOG = {kind: {name: f"{__name__}.{place}" for name, place in places.items()} for kind, places in _PLACES.items()}
