@@ -6,10 +6,10 @@ from pathlib import Path
 
 from coordsim.drivers.replay import Counterexample, Told
 from coordsim.kernel.blame import Line
+from coordsim.kernel.events import Counted
 from coordsim.kernel.faults import Struck
 from coordsim.kernel.services import Capped
 from coordsim.reports.text import columns, printable
-from coordsim.team.metrics import Counted
 
 WIDTH = 100
 _MARGIN = 6
