@@ -65,7 +65,7 @@ def name_of(kind: str, thing: Any) -> str:
     """The name by which `load` finds a class or a function again."""
     module, qualified = thing.__module__, thing.__qualname__
     for name, where in names(kind).items():
-        if where == f"{module}:{qualified}":
+        if where.endswith(f":{qualified}") and resolve_name(where) is thing:
             return name
     file = getattr(sys.modules.get(module), "__file__", None)
     installed = file is None or "site-packages" in file or module.startswith("coordsim")
