@@ -2,7 +2,8 @@
 
 A lead started a background agent, and knew of it only from its own context. The context was summarised and the
 summary left the agent out. The work looked unstarted, so the lead started another agent on the same file, and one
-result overwrote the other. The fix keeps a record of running work on disk.
+result overwrote the other. The fix keeps a record of running work on disk. It is proof against compaction,
+which strikes between turns, but not against a crash between the dispatch and the record.
 
 A model of https://github.com/anthropics/claude-code/issues/90036, not a claim about that product today.
 """
@@ -33,7 +34,7 @@ REPORT, RECORD = "report.md", "running.json"
 
 
 class Dispatched(Event):
-    says = "the lead knows of nobody at work on report.md, so it starts a background agent"
+    says = "the report looks unstarted, so the lead starts a background agent"
 
 
 class Wrote(Finished):

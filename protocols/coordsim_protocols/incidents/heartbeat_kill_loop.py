@@ -51,7 +51,7 @@ class Dispatcher(Service):
         self.claimed = self.alive = False
 
     @operation(when=lambda self: not self.alive)
-    def kill_signal(self) -> None:
+    def is_killed(self) -> None:
         """Blocks until the worker is killed."""
 
     @operation(when=lambda self: self.alive)
@@ -68,7 +68,7 @@ dispatcher = handle(Dispatcher)
 
 async def worker(_: None) -> None:
     await dispatcher.launch()
-    await select(work("20m", then=dispatcher.finish()), dispatcher.kill_signal())
+    await select(work("20m", then=dispatcher.finish()), dispatcher.is_killed())
 
 
 class KilledAtMostTwice(Always):
@@ -80,7 +80,7 @@ class KilledAtMostTwice(Always):
     @on(Killed)
     def killed(self, event: Killed) -> str | None:
         self.kills += 1
-        return f"{self.kills} healthy workers in a row are killed in the same model call" if self.kills > 2 else None
+        return f"{self.kills} healthy workers are killed in the same slow model call" if self.kills > 2 else None
 
 
 class CallOutlastsLease(Sometimes):

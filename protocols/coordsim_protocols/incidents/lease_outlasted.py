@@ -14,7 +14,7 @@ from functools import partial
 from coordsim import Always, Cost, Event, Faults, Model, Service, Sometimes, handle, on, operation, work
 from coordsim_protocols.incidents.goal import Finished, WorkFinishes
 
-JOB = "the mailing"
+JOB, CUSTOMERS = "the mailing", ("Ann", "Bo")
 
 
 class HandedOut(Event):
@@ -28,7 +28,8 @@ class Reappeared(Event):
 
 class Mailed(Event):
     worker: str
-    says = "{worker} mails the customers"
+    customer: str
+    says = "{worker} mails {customer}"
 
 
 class Suppressed(Event):
@@ -62,8 +63,8 @@ class MailServer(Service):
         self.keys: set[str] = set()
 
     @operation
-    def send(self, worker: str, key: str | None) -> None:
-        self.emit(Suppressed(worker) if key in self.keys else Mailed(worker))
+    def send(self, worker: str, customer: str, key: str | None) -> None:
+        self.emit(Suppressed(worker) if key in self.keys else Mailed(worker, customer))
         if key:
             self.keys.add(key)
 
@@ -73,21 +74,23 @@ broker, mail_server = handle(Broker), handle(MailServer)
 
 async def run_job(fixed: bool, worker: str, _: None) -> None:
     await broker.take(worker)
-    await work("3h50m", then=mail_server.send(worker, key=JOB if fixed else None))
+    for customer in CUSTOMERS:
+        key = f"{JOB} to {customer}" if fixed else None
+        await work("1h55m", then=mail_server.send(worker, customer, key))
     await broker.acknowledge(worker)
 
 
 class MailedOnce(Always):
-    """A job's effect on the outside world happens once."""
+    """Each customer gets the mail once."""
 
     def __init__(self) -> None:
-        self.first: str | None = None
+        self.mailed: set[str] = set()
 
     @on(Mailed)
-    def mailed(self, event: Mailed) -> str | None:
-        if self.first:
-            return f"the customers get the mail twice, from {self.first} and from {event.worker}"
-        self.first = event.worker
+    def sent(self, event: Mailed) -> str | None:
+        if event.customer in self.mailed:
+            return f"{event.customer} gets the same mail twice"
+        self.mailed.add(event.customer)
         return None
 
 

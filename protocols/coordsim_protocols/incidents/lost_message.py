@@ -89,7 +89,7 @@ inbox = handle(Inbox)
 
 
 async def send(fixed: bool, sender: str, message: str, _: None) -> None:
-    await work("exponential(1s)")
+    await work("exponential(1s)", "composing")
     await announce(Composed(sender, message))
     if fixed:
         await inbox.lock(sender)

@@ -87,7 +87,7 @@ runtime = handle(Runtime)
 
 async def worker(_: None) -> None:
     await work("10m", then=runtime.report_done())
-    await work("exponential(10s)", then=runtime.go_idle())
+    await work("exponential(10s)", "ending its turn", then=runtime.go_idle())
     await runtime.wake_and_read()
     await retire()
 

@@ -40,14 +40,16 @@ class Forge(Service):
     """Pull requests, and the merge queue."""
 
     def __init__(self) -> None:
-        self.approved = [POISON, SOUND]
+        self.approved = {POISON, SOUND}
         self.queue: list[str] = []
         self.failing = {POISON}
         self.ejected: set[str] = set()
 
     @operation(when=lambda self: self.approved, idle=True)
     def next_approved(self) -> str:
-        return self.approved.pop(0)
+        oldest = min(self.approved)
+        self.approved.remove(oldest)
+        return oldest
 
     @operation
     def was_ejected(self, pull: str) -> bool:
@@ -68,7 +70,7 @@ class Forge(Service):
         pull = self.queue.pop(0)
         if pull in self.failing:
             self.ejected.add(pull)
-            self.approved.append(pull)
+            self.approved.add(pull)
             self.emit(Ejected(pull, waiting=len(self.queue)))
         else:
             self.emit(Merged("the queue", pull))
@@ -77,7 +79,7 @@ class Forge(Service):
     def push_repair(self, pull: str) -> None:
         self.failing.discard(pull)
         self.ejected.discard(pull)
-        self.approved.append(pull)
+        self.approved.add(pull)
         self.emit(Repaired(pull))
 
 
@@ -94,7 +96,7 @@ async def bot(fixed: bool, _: None) -> None:
 
 async def merge_queue(_: None) -> None:
     await forge.start_build()
-    await work("45m", then=forge.end_build())
+    await work("45m", "full suite", then=forge.end_build())
 
 
 async def author(_: None) -> None:

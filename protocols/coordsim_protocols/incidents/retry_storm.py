@@ -16,11 +16,12 @@ from coordsim_protocols.incidents.goal import Finished, WorkFinishes
 
 SUBAGENTS = ("subagent-1", "subagent-2", "subagent-3")
 BACK_OFF = ("2s", "4s", "8s")
+OK, TOO_MANY_REQUESTS = 200, 429
 
 
 class Throttled(Event):
     subagent: str
-    says = "{subagent} is refused: rate limit reached, retry when it resets"
+    says = "{subagent} is throttled"
 
 
 class Reset(Event):
@@ -32,7 +33,7 @@ class Answered(Finished):
 
 
 class GaveUp(Finished):
-    says = "{actor} has used its three retries and gives up"
+    says = "{actor} is out of retries"
 
 
 class Provider(Service):
@@ -50,12 +51,12 @@ class Provider(Service):
         self.emit(Reset())
 
     @operation
-    def call(self, subagent: str) -> bool:
+    def call(self, subagent: str) -> int:
         if not self.open:
             self.emit(Throttled(subagent))
-            return False
+            return TOO_MANY_REQUESTS
         self.throttle()
-        return True
+        return OK
 
     @operation(when=lambda self: self.open)
     def wait_for_reset(self) -> None:
@@ -66,14 +67,14 @@ provider = handle(Provider)
 
 
 async def subagent(fixed: bool, name: str, _: None) -> None:
-    answered = await provider.call(name)
+    status = await provider.call(name)
     for delay in BACK_OFF:
-        if answered:
+        if status == OK:
             break
         if fixed:
             await provider.wait_for_reset()
-        answered = await sleep(delay, then=provider.call(name))
-    await announce(Answered(name, name) if answered else GaveUp(name, name))
+        status = await sleep(delay, label=delay, then=provider.call(name))
+    await announce(Answered(name, name) if status == OK else GaveUp(name, name))
     await retire()
 
 
