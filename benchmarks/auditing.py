@@ -1,17 +1,14 @@
-"""Time `audit` against `json.loads` on the same lines, and see what its memory grows with.
-
-python benchmarks/auditing.py [LINES]
-"""
+"""Time `audit` against `json.loads` on the same lines, and see what its memory grows with."""
 
 import json
 import random
-import sys
-import time
 import tracemalloc
 from collections import deque
 from itertools import count, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from harness import Figure, cpu_seconds, in_turn, show
 
 from coordsim import audit
 
@@ -52,34 +49,41 @@ def save(path, lines, size):
         file.writelines(json.dumps(line) + "\n" for line in islice(lines, size))
 
 
-def seconds(job, *arguments):
-    start = time.process_time()
-    result = job(*arguments)
-    return time.process_time() - start, result
+def speed(path):
+    lines = path.read_text().splitlines()
+    return in_turn(
+        lambda: cpu_seconds(lambda: audit(path)),
+        lambda: cpu_seconds(lambda: deque(map(json.loads, lines), 0)),
+        rounds=2,
+    )
 
 
-def main(size):
+def peak_mb(path, lines, reviews):
+    save(path, log(10, reviews), lines)
+    tracemalloc.start()
+    audit(path).assert_passed()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def figures():
+    logs = {
+        "100 requests open at once": log(100),
+        "100,000 open at once": log(100_000),
+        "200,000 findings": log(1000, shared=True),
+    }
     with TemporaryDirectory() as folder:
         path = Path(folder, "log.jsonl")
-        for name, lines in {
-            "100 open at once": log(100),
-            "100,000 open at once": log(100_000),
-            "every scope overlaps": log(1000, shared=True),
-        }.items():
-            save(path, lines, size)
-            peer, _ = seconds(deque, map(json.loads, path.read_text().splitlines()), 0)
-            ours, result = seconds(audit, path)
-            print(f"{name}: audit {ours:.2f} s, json.loads {peer:.2f} s, ratio {ours / peer:.1f}")
-            print(f"  {result.summary()}")
-            del result
-        for lines, reviews in (size // 50, 9), (size // 5, 9), (size // 5, 104):
-            save(path, log(10, reviews), lines)
-            tracemalloc.start()
-            requests = len(audit(path).requests)
-            peak = tracemalloc.get_traced_memory()[1]
-            print(f"{lines:,} lines, {requests:,} requests: peak {peak / 1e6:.1f} MB")
-            tracemalloc.stop()
+        for name, lines in logs.items():
+            save(path, lines, 1_000_000)
+            ours, peer = speed(path)
+            work = f"`audit`, a million lines, {name}"
+            yield Figure(work, f"{ours:.1f} s", f"`json.loads`: {peer:.1f} s", ours / peer, at_most=10)
+        short, long = peak_mb(path, 21_000, reviews=9), peak_mb(path, 211_000, reviews=104)
+        work = "`audit` memory, 1,000 requests in 211,000 lines"
+        yield Figure(work, f"{long:.1f} MB", f"in 21,000 lines: {short:.1f} MB", long / short)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000)
+    show(figures())

@@ -1,6 +1,6 @@
 """Tasks that wait for their scope or for a receiver, and receivers that wait for a task."""
 
-from collections import deque
+from collections import OrderedDict, deque
 
 from coordsim import Table, TaskId
 from coordsim.services import Capabilities, Scopes
@@ -14,9 +14,9 @@ class Backlog:
         self.tasks: Table[TaskId, tuple[tuple[str, ...], tuple[str, ...]]] = Table()
         """What each needs, and its scope."""
         self.scopes = Scopes()
-        self.behind: Table[TaskId, list[TaskId]] = Table()
-        """The tasks that wait for each task's scope."""
-        self.ready: Table[tuple[str, ...], deque[TaskId]] = Table()
+        self.behind: Table[str, deque[TaskId]] = Table()
+        """The tasks that wait for each path to be released."""
+        self.ready: Table[tuple[str, ...], OrderedDict[TaskId, None]] = Table()
         """By the capabilities that they need."""
         self.free: dict[str, None] = {}
         self.known: Table[str, Capabilities] = Table()
@@ -27,15 +27,15 @@ class Backlog:
         self._admit(task)
 
     def retry(self, task: TaskId) -> None:
-        self.ready.setdefault(self.tasks[task][0], deque()).appendleft(task)
+        self._queue(task).move_to_end(task, last=False)
 
     def remove(self, task: TaskId) -> None:
         needs, scope = self.tasks.pop(task)
         if task in self.ready.get(needs, ()):
             self._unqueue(needs, task)
         self.scopes.release(scope, task, task)
-        for waiting in self.behind.pop(task, ()):
-            self._admit(waiting)
+        for path in scope:
+            self._pass_on(path)
 
     def match(self) -> tuple[tuple[str, ...], str] | None:
         """A queue, and the longest idle agent that is not known to lack what its tasks need."""
@@ -46,20 +46,33 @@ class Backlog:
         match = self.match()
         assert match
         needs, agent = match
-        task = self.ready[needs][0]
+        task = next(iter(self.ready[needs]))
         self._unqueue(needs, task)
         del self.free[agent]
         return task, agent
 
     def _unqueue(self, needs: tuple[str, ...], task: TaskId) -> None:
-        self.ready[needs].remove(task)
+        del self.ready[needs][task]
         if not self.ready[needs]:
             del self.ready[needs]
 
+    def _queue(self, task: TaskId) -> OrderedDict[TaskId, None]:
+        queue = self.ready.setdefault(self.tasks[task][0], OrderedDict())
+        queue[task] = None
+        return queue
+
     def _admit(self, task: TaskId) -> None:
-        needs, scope = self.tasks[task]
+        scope = self.tasks[task][1]
         if overlap := next(self.scopes.overlaps(scope, task), None):
-            self.behind.setdefault(overlap[1], []).append(task)
+            self.behind.setdefault(overlap[2], deque()).append(task)
         else:
             self.scopes.take(scope, task, task)
-            self.ready.setdefault(needs, deque()).append(task)
+            self._queue(task)
+
+    def _pass_on(self, path: str) -> None:
+        """Admit those that waited for a path until one holds it again, so that a long line is not walked each time."""
+        while path in self.behind and all(held != path for _, _, held in self.scopes.overlaps((path,), "")):
+            waiting = self.behind[path].popleft()
+            if not self.behind[path]:
+                del self.behind[path]
+            self._admit(waiting)

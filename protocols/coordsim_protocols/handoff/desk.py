@@ -6,18 +6,19 @@ from coordsim import Change, Claim, Constant, Outcome, Receipt, Table, TaskId, T
 from coordsim.services import CAPABILITIES, Capabilities, ReceiptLog, Repository, Revoked, State, Tracker
 from coordsim.team import Counted
 from coordsim_protocols.handoff.backlog import Backlog
-from coordsim_protocols.handoff.lanes import can, needs
+from coordsim_protocols.handoff.lanes import FAILED, can, needs
 
 if TYPE_CHECKING:
     from coordsim_protocols.handoff.receipts import Receipts
 
-RETURNED, REVIEWING = "RETURNED", "REVIEWING"
+RETURNED, REVIEWING, MERGED = "RETURNED", "REVIEWING", "MERGED"
+"""Beside the states: sent back to its owner; the reader's to review; the reader's to verify, as it is on main."""
 MOST_REQUESTS = 5
 COUNTERS = ("requests", "declined", "timeouts", "failed_reviews")
 
 
 class Job(Value):
-    """A request as an agent reads it. `stage` is its state, or RETURNED by a reviewer, or REVIEWING by the reader."""
+    """A request as an agent reads it. One that has `lapsed` missed its deadline, and goes on only as a rule is off."""
 
     request: str
     stage: str = "REQUESTED"
@@ -163,7 +164,8 @@ class Desk(ReceiptLog):
                 self.reviewing[job.receiver] = job.request
             else:
                 self.to_review.append(job.request)
-        return self._seen_by(built.receiver, built.request)
+        job = self.jobs.get(built.request)
+        return job.but(stage=REVIEWING) if job and self.reviewing.get(job.receiver) == job.request else job
 
     def is_reviewed(self, request: str) -> bool:
         return request not in self.jobs or self.jobs[request].stage != "DONE"
@@ -172,10 +174,11 @@ class Desk(ReceiptLog):
     def verdict(self, request: str) -> Job | None:
         return self.jobs.get(request)
 
-    @operation(when=lambda self: self.to_review, idle=True)
-    def next_review(self, reviewer: str) -> Job | None:
-        self.reviewing[reviewer] = self.to_review.pop(0)
-        return self._seen_by(reviewer, self.reviewing[reviewer])
+    @operation(when=lambda self: self.to_review, idle=True, uses=[Tracker])
+    def next_review(self, reviewer: str) -> Job:
+        request = self.reviewing[reviewer] = self.to_review.pop(0)
+        job = self.jobs[request]
+        return job.but(stage=MERGED if job.task in self.peer(Tracker).done else REVIEWING)
 
     @operation(uses=[Tracker, Repository])
     def conclude(self, reviewer: str, reviewed: Job, outcome: Outcome) -> Job | None:
@@ -189,7 +192,7 @@ class Desk(ReceiptLog):
                 evidence = (f"CI passed {reviewed.revision}",) if self.terms.rules.evidence else ()
                 self._end(job.task, request, "VERIFIED", reviewer, reviewed.revision, evidence)
                 self._close(job.task)
-            elif outcome in (Outcome.CONFLICT, Outcome.RED):
+            elif outcome in FAILED:
                 self.emit(Counted("failed_reviews"))
                 job = self._update(job.but(stage=RETURNED, change=reviewed.change, version=reviewed.version + 1))
                 self._set_deadline(job)
@@ -226,13 +229,14 @@ class Desk(ReceiptLog):
         return job
 
     def _set_deadline(self, job: Job) -> None:
-        """Deadlines double after each timeout, so that one which is too short cannot starve a task."""
+        """Deadlines grow with each timeout, so that one which is too short cannot starve a task."""
         terms = self.terms
         if terms.rules.fallback and not job.lapsed:
-            allowed = float(milliseconds(terms.rules.timeout))
+            allowed = float(max(1, milliseconds(terms.rules.timeout)))
             if job.stage != "REQUESTED":
                 allowed += terms.rules.allowance * terms.plan.effort(job.task) / terms.slowest
-            self.arm(job.request, max(1, round(allowed)) << self.cases[job.task].timeouts, self.time_out, job.request)
+            allowed *= 1 + self.cases[job.task].timeouts
+            self.arm(job.request, round(allowed), self.time_out, job.request)
 
     def _lapse(self, job: Job) -> None:
         """Take the fallback. The request stays open in the log until its successor supersedes it."""
@@ -301,10 +305,6 @@ class Desk(ReceiptLog):
         self.jobs[job.request] = job
         self.wake(job.request)
         return job
-
-    def _seen_by(self, agent: str, request: str) -> Job | None:
-        job = self.jobs.get(request)
-        return job.but(stage=REVIEWING) if job and self.reviewing.get(agent) == request else job
 
     def _scope(self, task: TaskId) -> tuple[str, ...]:
         return tuple(self.terms.plan.files.get(task, ()))

@@ -22,6 +22,7 @@ from coordsim.team import Member
 
 TRIAGE, IMPLEMENTATION, REVIEW = "triage", "implementation", "review"
 TO_IMPLEMENT = ("edit", "push")
+FAILED = (Outcome.CONFLICT, Outcome.RED)
 
 
 def role(member: Member) -> str:
@@ -41,9 +42,11 @@ def can(capabilities: Capabilities, needed: tuple[str, ...]) -> bool:
 class Lanes(HandoffPolicy):
     """What the policies over lanes share. Helpers stand in for a triage or a review lane that the team lacks."""
 
-    review: float = assumed(0.1, "Share of a task's length that reading its change takes.", (0.03, 0.3), ge=0)
+    review: float = assumed(0.1, "Share of a task's length that reading its change takes.", (0.03, 0.3), ge=0, le=100)
     reviewer_patches: bool = assumed(False, "The reviewer mends a change that fails, and does not send it back as is.")
-    agents_per_reviewer: int = assumed(2, "Implementers for each reviewer that the policy adds.", ge=1)
+    agents_per_reviewer: int = assumed(
+        2, "Implementers for each reviewer that the policy adds.", ge=1, tune=(1, 2, 4, 8)
+    )
     agents_per_triager: int = assumed(16, "Implementers for each triage agent that the policy adds.", ge=1)
 
     async def act(self, role: str, agent: Agent) -> None:
@@ -92,6 +95,15 @@ class Lanes(HandoffPolicy):
         await work(agent.effort(change.task, self.review), REVIEW)
         build = await agent.test(change)
         return Outcome.CONFLICT if not build.changes else None if build.green else Outcome.RED
+
+    async def mend(self, agent: Agent, change: Change) -> Change | None:
+        """Rework a change. None means that its task was on main already, and is now recorded as done."""
+        held, trouble = agent.change, await agent.rework(change)
+        mended, agent.change = agent.change, held
+        if trouble is not Outcome.DUPLICATE:
+            return mended
+        await agent.protocol.claim.finish(agent, change.claim)
+        return None
 
     async def merge(self, agent: Agent, change: Change) -> Outcome:
         """One attempt to integrate. Unlike `Agent.integrate`, it leaves a change that fails as it is."""

@@ -2,11 +2,11 @@
 
 from coordsim import Agent, Duration, Outcome, Team, assumed, handle, select
 from coordsim.services import receipt_invariants
-from coordsim_protocols.handoff.desk import COUNTERS, RETURNED, REVIEWING, Desk, Job, Terms
-from coordsim_protocols.handoff.lanes import REVIEW, TRIAGE, Lanes, can, needs
+from coordsim_protocols.handoff.desk import COUNTERS, MERGED, RETURNED, REVIEWING, Desk, Job, Terms
+from coordsim_protocols.handoff.lanes import FAILED, REVIEW, TRIAGE, Lanes, can, needs
 
 BUILT, APPROVED = "BUILT", "APPROVED"
-"""Stages that exist only in an agent's context."""
+"""Stages that exist only in an agent's context, so that a call which fails does not repeat the work before it."""
 IDLE = Job("")
 
 desk = handle(Desk)
@@ -26,8 +26,12 @@ class Receipts(Lanes):
     stop_superseded: bool = assumed(True, "A superseded request is cancelled, and its receipts are refused.")
     fallback: bool = assumed(True, "A request that misses its deadline goes to the next free agent.")
     recover: bool = assumed(True, "An agent that has lost its context reads the log to find its request.")
-    timeout: Duration = assumed("10m", "How long a receiver has to acknowledge.", ("2m", "2h"))
-    allowance: float = assumed(3, "An owner has `timeout` and this many task lengths to deliver.", (2, 10), ge=0)
+    timeout: Duration = assumed(
+        "10m", "How long a receiver has to acknowledge.", ("2m", "2h"), tune=("2m", "10m", "30m")
+    )
+    allowance: float = assumed(
+        3, "An owner has `timeout` and this many task lengths to deliver.", (2, 10), ge=0, le=1000, tune=(1.5, 3, 6)
+    )
 
     def install(self, team: Team) -> None:
         super().install(team)
@@ -75,41 +79,41 @@ class Receipts(Lanes):
             return await desk.answer(job.request, agent.capabilities)
         if job.stage in ("ACKNOWLEDGED", RETURNED):
             return await desk.start(job.request) if self.every_state else job.but(stage="WORKING")
-        if job.stage == "WORKING":
-            return await self._build(agent, job)
-        if job.stage == BUILT:
-            if not can(agent.capabilities, needs(agent.team.plan, job.task)):
-                return await desk.give_up(job.request)
-            return await desk.deliver(job, not self.independent_review and can(agent.capabilities, ("merge",)))
+        if job.stage in ("WORKING", BUILT):
+            return await self._deliver(agent, job)
         if job.stage == "DONE":
             return await desk.verdict(job.request)
         return await self._review(agent, job)
 
-    async def _build(self, agent: Agent, job: Job) -> Job:
+    async def _deliver(self, agent: Agent, job: Job) -> Job | None:
         assert job.claim
-        if job.change is None:
-            return job.but(stage=BUILT, change=await agent.verify(await agent.implement(job.claim)))
-        return (await self._rework(agent, job)).but(stage=BUILT)
-
-    async def _rework(self, agent: Agent, job: Job) -> Job:
-        assert job.change
-        await agent.rework(job.change)
-        mended, agent.change = agent.change or job.change, None
-        return job.but(change=mended)
+        if job.stage != BUILT:
+            if job.change:
+                change = await self.mend(agent, job.change) or job.change
+            else:
+                change = await agent.verify(await agent.implement(job.claim))
+            agent.remember(self, job := job.but(stage=BUILT, change=change))
+        if not can(agent.capabilities, needs(agent.team.plan, job.task)):
+            await desk.give_up(job.request)
+            return None
+        return await desk.deliver(job, not self.independent_review and can(agent.capabilities, ("merge",)))
 
     async def _review(self, agent: Agent, job: Job) -> Job | None:
         assert job.change
+        change, outcome = job.change, Outcome.DUPLICATE if job.stage == MERGED else None
         # An author that checks its own work has only its prompt to make it do so.
-        examines = self.evidence and job.stage == REVIEWING
-        if examines and not (agent.name == job.receiver and await agent.skips_rule()):
-            outcome = await self.examine(agent, job.change) or await self.merge(agent, job.change)
-        else:
-            outcome = await self.merge(agent, job.change)
+        if job.stage == REVIEWING and self.evidence and not (agent.name == job.receiver and await agent.skips_rule()):
+            outcome = await self.examine(agent, change)
+        if outcome is None:
+            agent.remember(self, job := job.but(stage=APPROVED))
+            outcome = await self.merge(agent, change)
         if outcome is Outcome.MOVED:
-            return job.but(stage=APPROVED)
-        if outcome in (Outcome.CONFLICT, Outcome.RED) and self.reviewer_patches:
-            patched = await self._rework(agent, job)
-            if not self.fresh_revision and patched != job:
-                return patched.but(stage=REVIEWING, version=job.version + 1)
-            job = patched
+            return job
+        if outcome in FAILED and self.reviewer_patches and (patched := await self.mend(agent, change)):
+            job = job.but(change=patched)
+            if not self.fresh_revision:
+                return job.but(stage=REVIEWING, version=job.version + 1)
         return await desk.conclude(agent.name, job, outcome)
+
+
+RULES = tuple(name for name, field in Receipts.model_fields.items() if field.default is True)

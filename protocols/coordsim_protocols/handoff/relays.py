@@ -4,7 +4,7 @@ from collections import deque
 
 from coordsim import Agent, Change, Claim, Outcome, Service, Table, Team, Value, handle, operation
 from coordsim.services import Revoked, Tracker
-from coordsim_protocols.handoff.lanes import IMPLEMENTATION, REVIEW, TRIAGE, Lanes, can, needs
+from coordsim_protocols.handoff.lanes import FAILED, IMPLEMENTATION, REVIEW, TRIAGE, Lanes, can, needs
 
 
 class Job(Value):
@@ -45,26 +45,27 @@ class Relay(Lanes):
         if agent.change is None:
             agent.change = await agent.verify(await agent.implement(claim))
         else:
-            await agent.rework(agent.change)
-        if can(agent.capabilities, needs(agent.team.plan, claim.task)):
-            await self.hand_over(agent, REVIEW, Job(claim, agent.change))
-        else:
-            # Nobody asked what its environment allows, so it finds out when it comes to push.
-            await agent.tracker.release(claim)
-            await self.end(agent, claim)
+            agent.change = await self.mend(agent, agent.change)
+        if agent.change and can(agent.capabilities, needs(agent.team.plan, claim.task)):
+            return await self.hand_over(agent, REVIEW, Job(claim, agent.change))
+        # Nobody asked what its environment allows, so it finds out only when it comes to push.
+        await agent.tracker.release(claim)
+        return await self.end(agent, claim)
 
     async def _review(self, agent: Agent, change: Change) -> None:
         outcome = None if agent.recall(self) == change else await self.examine(agent, change)
-        agent.remember(self, None)
-        outcome = outcome or await self.merge(agent, change)
-        if outcome is Outcome.MOVED:
+        if outcome is None:
             agent.remember(self, change)
-        elif outcome not in (Outcome.CONFLICT, Outcome.RED):
-            await self.end(agent, change.claim)
-        elif self.reviewer_patches:
-            await agent.rework(change)
-        else:
+            outcome = await self.merge(agent, change)
+        if outcome is Outcome.MOVED:
+            return
+        agent.remember(self, None)
+        if outcome in FAILED and not self.reviewer_patches:
             await self.hand_over(agent, IMPLEMENTATION, Job(change.claim, change))
+        elif outcome in FAILED and (patched := await self.mend(agent, change)):
+            agent.change = patched
+        else:
+            await self.end(agent, change.claim)
 
 
 class Chat(Relay):
