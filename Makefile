@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # An editable install copies the scenarios, so a changed scenario installs again.
 INSTALLED_FROM := pyproject.toml $(shell find scenarios -name '*.toml')
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench docs
 
 demo: $(VENV)/.installed
 	$(BIN)/coordsim compare demo --protocol naive --protocol safe --agents 1,4,16
@@ -21,6 +21,13 @@ lint: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/run.py
+
+# Fills the generated tables, and puts what the examples print into the pages.
+docs: $(VENV)/.installed-dev
+	$(BIN)/python docs/reference_tables.py
+	for page in $(abspath README.md $(wildcard docs/*.md)); do \
+		(cd "$$(mktemp -d)" && $(abspath $(BIN))/python $(abspath docs/examples.py) "$$page" --rewrite) || exit; \
+	done
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

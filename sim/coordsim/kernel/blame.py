@@ -9,6 +9,7 @@ from traceback import walk_tb
 
 from coordsim.errors import ModelError
 from coordsim.kernel.events import Value
+from coordsim.kernel.services import Handle
 
 KERNEL = Path(__file__).parent
 FRAMEWORK = KERNEL.parent
@@ -68,4 +69,6 @@ def blaming(caller: Callable[[], list[Line]] = list) -> Iterator[None]:
     except Exception as error:
         raised = [Line(frame.f_code.co_filename, number) for frame, number in walk_tb(error.__traceback__)]
         cause = str(error) if isinstance(error, ModelError) else f"{type(error).__name__}: {error}"
+        if isinstance(error, AttributeError) and isinstance(error.obj, Handle):
+            cause = error.obj._lacks(str(error.name))
         raise blame(cause, caller() + raised) from error

@@ -173,9 +173,10 @@ class Handle(Constant):
     def __repr__(self) -> str:
         return self._name
 
-    def __getattr__(self, name: str) -> Any:
+    def _lacks(self, name: str) -> str:
+        """Explains an AttributeError. A `__getattr__` could do that too, but would slow down every call."""
         operations = [each for each in vars(self) if not each.startswith("_")]
-        raise AttributeError(f"{self._name}: {unknown('operation', name, operations)}")
+        return f"{self._name}: {unknown('operation', name, operations)}"
 
 
 def handle(kind: type[S], name: str = "") -> S:

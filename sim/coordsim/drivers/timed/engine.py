@@ -1,79 +1,35 @@
-"""One timed run."""
+"""The actors of a timed run: each request is scheduled, and completed when its time comes."""
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from functools import partial
 from heapq import heappop, heappush
 from itertools import repeat
-from typing import Any, Literal
+from typing import Any
 
-from coordsim.drivers.timed.clock import Clock, Signal
-from coordsim.drivers.timed.dice import Dice
 from coordsim.drivers.timed.mishaps import Mishaps
 from coordsim.drivers.timed.runners import Alarm, Runner, Span, TimedOperation
-from coordsim.drivers.timed.timers import Timers
-from coordsim.drivers.timed.waiting import Room, Waiting
+from coordsim.drivers.timed.world import Outcome, Over, TimedWorld, Violation
 from coordsim.errors import ModelError
 from coordsim.kernel.blame import blaming
-from coordsim.kernel.durations import Time
-from coordsim.kernel.events import Event, Finally, Observer, Value
-from coordsim.kernel.faults import EARLY_TIMER, RATE_LIMIT
+from coordsim.kernel.events import Observer
+from coordsim.kernel.faults import RATE_LIMIT
 from coordsim.kernel.model import Cost, Model
 from coordsim.kernel.moves import Move
 from coordsim.kernel.requests import COORDINATION, IDLE, RETIRED, TIMEOUT, Choice, Failure, Select, Target, Wait
-from coordsim.kernel.services import Timer
 from coordsim.kernel.threads import TURN_ENDINGS
-from coordsim.kernel.world import Finding, World, rules
+from coordsim.kernel.world import rules
 
 MOST_EVENTS_AN_INSTANT = 1_000_000
 LAST = 1 << 31
 """A priority behind every actor's."""
 
-Outcome = Literal["finished", "deadline", "stalled"]
 
-
-class Violation(Value):
-    """The first time that an invariant was violated in a run, and how often it was in all."""
-
-    invariant: str
-    message: str
-    at_ms: int
-    step: int
-    """In a traced run, how many moves came before the one that violated it."""
-    count: int = 1
-
-
-class _Over(BaseException):
-    """Ends a run from inside an event."""
-
-
-class TimedRun(World):
+class TimedRun(TimedWorld):
     """Call `run` once. With `trace`, it keeps the run's `moves`, which replay it, and each actor's `spans`."""
 
     def __init__(self, model: Model, seed: int = 0, observers: Iterable[Observer] = (), trace: bool = False) -> None:
-        observers = list(observers)
-        super().__init__(model, observers)
-        self.clock = Clock()
-        self.now = self.steps = 0
-        self.outcome: Outcome = "stalled"
-        self.violations: dict[str, Violation] = {}
-        self.reached: set[str] = set()
-        """The `Sometimes` invariants that the run reached."""
-        self.faults: Counter[str] = Counter()
-        self.faults_on = frozenset(kind for kind, rate in model.faults.rates.items() if rate)
-        self.tracing = trace
-        self.moves: list[Move] = []
+        super().__init__(model, seed, observers, trace)
         self.spans: list[Span] = []
-        self.dice = Dice(seed, model.faults.rates)
-        self._ties = self.dice.stream("ties")
-        self._stirred: list[Room] = []
-        self._waiting = Waiting(self, self.clock, self._ties)
-        self._timers = Timers(self.clock, self._fire, self._ties.getrandbits(30))
-        self._goals = [each for each in self.invariants.values() if isinstance(each, Finally)]
-        self._has_end = any(goal.ends_run for goal in self._goals)
-        self._owed, self._progress_at, self._progress = -1, 0, 0
-        self._goal_room: Room = {}
-        self._current: Runner | None = None
         self.runners = {
             name: Runner(actor, self.faults_on, self.publish, self._ties.getrandbits(30))
             for name, actor in model.actors.items()
@@ -82,8 +38,7 @@ class TimedRun(World):
         for runner in self.runners.values():
             runner.operations, runner.watched = operations.setdefault(runner.actor.cost, {}), trace
         self._unpaid: dict[Target, TimedOperation] = {}
-        for observer in observers:
-            observer.now = partial(getattr, self, "now")
+        self._current: Runner | None = None
         self._mishaps = Mishaps(self)
 
     def run(self) -> Outcome:
@@ -92,7 +47,7 @@ class TimedRun(World):
             with blaming(lambda: self._current.stack() if self._current else []):
                 self._start()
                 self._loop()
-        except _Over:
+        except Over:
             pass
         finally:
             for runner in self.runners.values():
@@ -101,15 +56,9 @@ class TimedRun(World):
             self.book(runner, IDLE)
         return self.outcome
 
-    def after(self, delay: int, action: Callable[[], None], priority: int | None = None) -> None:
-        """Do something that is no actor's request."""
-        priority = self._ties.getrandbits(30) if priority is None else priority
-        self.clock.at(self.now + delay, priority, Signal(lambda _: action()))
-
     def begin(self, runner: Runner) -> None:
         """Start an actor with its first memory."""
         self._current = runner
-        self.book(runner, IDLE)
         self._issue(runner, runner.start(runner.actor.memory))
         self._current = None
 
@@ -120,14 +69,6 @@ class TimedRun(World):
             if self.tracing:
                 self.spans.append(Span(runner.actor.name, runner.label, runner.since, self.now))
         runner.label, runner.since = label, self.now
-
-    def count(self, move: Move) -> None:
-        """Note a step that does not take the fast path."""
-        self.steps += 1
-        if move.fault:
-            self.faults[move.fault] += 1
-        if self.tracing:
-            self.moves.append(move)
 
     def withdraw(self, runner: Runner) -> list[Alarm]:
         """Take back every branch of an actor's request, and return them."""
@@ -150,7 +91,6 @@ class TimedRun(World):
             self._watch_for_stall(self.dice.length(self.model.patience), -1)
         for runner in self.runners.values():
             self.begin(runner)
-        self._stirred.append(self._goal_room)
         self._settle()
 
     def _loop(self) -> None:
@@ -175,8 +115,9 @@ class TimedRun(World):
                         self._settle()
                     continue
                 heappop(queue)
-                operation, result = alarm.operation, None
-                if operation is not None:
+                if (operation := alarm.operation) is None:
+                    result, unusual = None, runner.watched
+                else:
                     self.reach = operation.reach
                     if operation.ready is not None and not operation.ready(*alarm.arguments[: operation.guarded]):
                         self._block(runner, alarm, operation)
@@ -185,18 +126,13 @@ class TimedRun(World):
                         if room:
                             stirred.append(room)
                     runner.tokens += operation.tokens
-                    if not operation.faults:
-                        result = operation.run(*alarm.arguments)
-                if runner.watched or runner.selecting or (operation is not None and operation.faults):
+                    result = None if operation.faults else operation.run(*alarm.arguments)
+                    unusual = operation.faults or runner.watched
+                if unusual or alarm is not runner.alarm:
                     self._complete(runner, alarm, result)
                 else:
                     steps += 1
-                    runner.ledger[runner.label] += now - runner.since
-                    runner.since = now
-                    if (period := runner.period) is not None:
-                        due = alarm.due = now + period()
-                        heappush(queue, (due, runner.rank, serial(), alarm))
-                    else:
+                    if (length := runner.period) is None:
                         try:
                             request = runner.turn.send(result)
                         except TURN_ENDINGS as ending:
@@ -204,16 +140,20 @@ class TimedRun(World):
                         if (kind := type(request)) is not tuple and kind is not Wait:
                             kind = type(request := runner.proceed(request))
                         if kind is tuple and (operation := runner.operations.get(request[0])):
-                            alarm.operation, alarm.arguments, runner.label = operation, request[1], COORDINATION
-                            due = alarm.due = now + operation.latency()
-                            heappush(queue, (due, runner.rank, serial(), alarm))
+                            alarm.operation, alarm.arguments = operation, request[1]
+                            length, label = operation.latency, COORDINATION
                         elif kind is Wait and request.then is None and request.kind is not TIMEOUT:
-                            alarm.operation, runner.label = None, request.label
-                            length = lengths.get(request.time)
-                            due = alarm.due = now + (length() if length else self.dice.length(request.time))
-                            heappush(queue, (due, runner.rank, serial(), alarm))
+                            alarm.operation, label = None, request.label
+                            length = lengths.get(request.time) or self.dice.sampler(request.time)
                         else:
                             self._issue(runner, request)
+                            label = runner.label
+                        if label is not runner.label:
+                            runner.ledger[runner.label] += now - runner.since
+                            runner.label, runner.since = label, now
+                    if length is not None:
+                        due = alarm.due = now + length()
+                        heappush(queue, (due, runner.rank, serial(), alarm))
                 if stirred:
                     self._settle()
         except Exception:
@@ -238,7 +178,6 @@ class TimedRun(World):
             if type(result) is not Failure:
                 result = alarm.branch, result
         self.count(Move(runner.actor.name, alarm.branch, fault))
-        self.book(runner, IDLE)
         runner.resume(result)
         self._mishaps.compact_if_due(runner)
         self._issue(runner, runner.request)
@@ -247,11 +186,11 @@ class TimedRun(World):
         kind = type(request)
         runner.period = self._length(request.kind, request.time) if kind is Wait and request.repeats else None
         if kind is tuple or kind is Wait:
-            runner.label = self._set(runner, runner.alarm, request)
+            self.book(runner, self._set(runner, runner.alarm, request))
         elif kind is Select:
             runner.selecting = [Alarm(runner, index) for index in range(len(request.branches))]
             labels = [self._set(runner, alarm, request.branches[alarm.branch]) for alarm in runner.selecting]
-            runner.label = IDLE if request is RETIRED else labels[0]
+            self.book(runner, IDLE if request is RETIRED else labels[0])
         else:
             self._decide(runner, request)
 
@@ -299,17 +238,6 @@ class TimedRun(World):
         (runner.operations if runner else self._unpaid)[called] = operation
         return operation
 
-    def _length(self, kind: str, time: Time) -> Callable[[], int]:
-        """Draws the length of a wait."""
-        length = self.dice.lengths.get(time) or self.dice.sampler(time)
-        return partial(self._maybe_early, length) if kind is TIMEOUT and EARLY_TIMER in self.faults_on else length
-
-    def _maybe_early(self, length: Callable[[], int]) -> int:
-        if not self.dice.strikes(EARLY_TIMER):
-            return length()
-        self.faults[EARLY_TIMER] += 1
-        return self.dice.stream("how early").randint(0, length())
-
     def _call_fault(self, operation: TimedOperation) -> str | None:
         for kind in operation.faults:
             if kind == RATE_LIMIT:
@@ -320,17 +248,6 @@ class TimedRun(World):
                 return kind
         return None
 
-    def _settle(self) -> None:
-        """After a step, call the lines that it may have unblocked, and see whether the run is over."""
-        while self._stirred:
-            room = self._stirred.pop()
-            if room is not self._goal_room:
-                self._waiting.stir(room)
-            elif (owed := sum([len(goal.owed()) for goal in self._goals])) != self._owed:
-                self._owed, self._progress_at, self._progress = owed, self.now, self._progress + 1
-                if self._has_end and not owed:
-                    self._end("finished")
-
     def _watch_for_stall(self, patience: int, progress: int) -> None:
         if progress == self._progress:
             self._stop_waiting()
@@ -340,53 +257,10 @@ class TimedRun(World):
     def _stop_waiting(self) -> None:
         if operation := self._waiting.overlooked():
             raise ModelError(f"{operation.target} is keyed and could go on, but its service never called wake(key)")
-        self.now = max((runner.since for runner in self.runners.values()), default=0)
+        if not any(event.runner for *_, event in self.clock.queue):
+            self.now = max((runner.since for runner in self.runners.values()), default=0)
         for debt in self.owed():
             self.violations[debt.invariant] = Violation(
                 debt.invariant, debt.message, self._progress_at, len(self.moves)
             )
         self._end("stalled" if self._owed else "finished")
-
-    def _end(self, outcome: Outcome) -> None:
-        self.outcome = outcome
-        raise _Over
-
-    def route(self, kind: type[Event]) -> list[Callable[[Event], object]]:
-        handlers = super().route(kind)
-        if any(goal.handlers(kind) for goal in self._goals):
-            handlers.append(lambda _: self._stirred.append(self._goal_room))
-        return handlers
-
-    def found(self, finding: Finding) -> None:
-        name = finding.invariant
-        if not finding.violated:
-            self.reached.add(name)
-            self.monitors = [each for each in self.monitors if each is not self.invariants[name]]
-            self._routes.clear()
-        elif earlier := self.violations.get(name):
-            self.violations[name] = earlier.but(count=earlier.count + 1)
-        else:
-            self.violations[name] = Violation(name, finding.message, self.now, len(self.moves))
-
-    def strike(self, actor: str, fault: str) -> None:
-        super().strike(actor, fault)
-        self._stirred += [self._waiting.rooms[name] for name in self.model.mourners]
-
-    def timer_changed(self, service: str, key: Hashable, timer: Timer | None) -> None:
-        if timer is None:
-            self._timers.cancel((service, key))
-        else:
-            length = self._length(timer.kind, timer.time)
-            self._timers.set((service, key), length, self.now + length())
-
-    def timer_restarted(self, service: str, key: Hashable) -> None:
-        self._timers.restart((service, key), self.now)
-
-    def _fire(self, service: str, key: Hashable) -> None:
-        self.count(Move(service, repr(key)))
-        self.fire(service, key)
-        self._stirred += [self._waiting.rooms[name] for name in self.reach]
-
-    def woken(self, service: str, key: Hashable) -> None:
-        if room := self._waiting.keyed.get((service, key)):
-            self._stirred.append(room)

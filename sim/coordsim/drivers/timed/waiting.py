@@ -5,11 +5,11 @@ from collections.abc import Callable, Hashable
 from random import Random
 from typing import TYPE_CHECKING, Any
 
-from coordsim.drivers.timed.clock import Clock, Signal
+from coordsim.drivers.timed.clock import Signal
 from coordsim.drivers.timed.runners import Alarm, TimedOperation
 
 if TYPE_CHECKING:
-    from coordsim.drivers.timed.engine import TimedRun
+    from coordsim.drivers.timed.world import TimedWorld
 
 Room = dict[tuple[TimedOperation, tuple[Any, ...]], "Line"]
 """The lines that one change may unblock: those of a service, or of one key of a service."""
@@ -31,8 +31,8 @@ class Line(Signal):
 class Waiting:
     """All the lines of one run."""
 
-    def __init__(self, run: "TimedRun", clock: Clock, ties: Random) -> None:
-        self.run, self.clock, self.ties = run, clock, ties
+    def __init__(self, run: "TimedWorld", ties: Random) -> None:
+        self.run, self.clock, self.ties = run, run.clock, ties
         self.rooms: dict[str, Room] = {name: {} for name in run.services}
         self.keyed: dict[tuple[str, Hashable], Room] = {}
         self._serving: list[Callable[[Any], None]] = [self._serve]
