@@ -73,26 +73,33 @@ class Board(Service):
         self.index: Table[tuple[NoteKind, Hashable], tuple[int, str]] = Table()
         """The page and the claimant of the newest note of each kind on each topic."""
 
+    def unread(self, reader: str) -> range:
+        """The notes after a reader's cursor. Those that have left the window are never delivered."""
+        return range(max(self.cursors.get(reader, 0), self.length - self.settings.window), self.length)
+
     def advance(self, reader: str) -> range:
-        """Move a reader's cursor to the end. Notes that left the window meanwhile are never delivered."""
-        settings, length = self.settings, self.length
-        unread = range(max(self.cursors.get(reader, 0), length - settings.window), length)
-        if unread:
-            self.cursors[reader] = length
-            self.emit(Counted("tokens", len(unread) * settings.note_tokens))
+        """Deliver a reader's unread notes."""
+        if unread := self.unread(reader):
+            self.cursors[reader] = self.length
+            self.emit(Counted("tokens", len(unread) * self.settings.note_tokens))
         return unread
 
-    def append(self, note: Note, ttl: str | None = None) -> range:
-        """Add a note, which is hidden after `ttl`, and give what its author had not read."""
-        unread = self.advance(note.author)
+    def admit(self, note: Note, ttl: str | None = None) -> None:
+        """Add a note, which is hidden after `ttl`."""
         if note.topic is not None:
             key = note.kind, note.topic
             self.index[key] = self._page(self.length), note.author if note.kind is NoteKind.CLAIM else ""
             if ttl:
                 self.arm(key, ttl, self.expire, key)
-        self.cursors[note.author] = self.length = self.length + 1
+        self.length += 1
         self.cap("board notes", self.length, self.settings.most_notes)
         self.emit(Posted("board_notes", note=note))
+
+    def append(self, note: Note, ttl: str | None = None) -> range:
+        """Admit a note, and deliver what its author had not read."""
+        unread = self.advance(note.author)
+        self.admit(note, ttl)
+        self.cursors[note.author] = self.length
         return unread
 
     def find(self, kind: NoteKind, topic: Hashable) -> Sighting | None:

@@ -66,6 +66,9 @@ class Repository(Service):
         files = self.plan.files
         return any(starmap(conflict, product(files[task][file], files[other][file])))
 
+    def clashes(self, task: TaskId, other: TaskId) -> bool:
+        return self.plan.clash(task, other)
+
     def applies(self, change: Change, ahead: tuple[Change, ...] = ()) -> bool:
         """Try a textual merge on top of main and `ahead`. A failure counts as a refused merge."""
         for file, other in self.concurrent(change, ahead):
@@ -77,7 +80,7 @@ class Repository(Service):
     def passes(self, change: Change, ahead: tuple[Change, ...] = ()) -> bool:
         """Whether a change adds no failure to main and `ahead`."""
         for _, other in self.concurrent(change, ahead):
-            if self.plan.clash(change.claim.task, other):
+            if self.clashes(change.claim.task, other):
                 self.emit(Clashed(change.task, other))
                 return False
         return change.flaw is None
@@ -105,7 +108,7 @@ class Repository(Service):
             trouble = Outcome.DUPLICATE
         elif any(self.conflicts(task, other, file) for file, other in others):
             trouble = Outcome.CONFLICT
-        elif change.flaw or any(self.plan.clash(task, other) for _, other in others):
+        elif change.flaw or any(self.clashes(task, other) for _, other in others):
             trouble = Outcome.RED
         return Rebased(Change(change.claim, change.author, self.revision), trouble)
 

@@ -1,0 +1,138 @@
+"""Tasks that workers discover, and claims that are only notes."""
+
+from typing import cast
+
+from coordsim import (
+    Agent,
+    Claim,
+    ClaimPolicy,
+    Distribution,
+    Duration,
+    Protocol,
+    Share,
+    TaskId,
+    Team,
+    Value,
+    announce,
+    assumed,
+    chance,
+    choose,
+    handle,
+    operation,
+    published,
+    work,
+)
+from coordsim.services import Capabilities, NoteKind, Repository, Tracker
+from coordsim.team import Counted
+from coordsim_protocols.systems.agensh.router import RELEASE, Message, router
+from coordsim_protocols.systems.agensh.worker import AgenshWorker, worker_of
+
+_RADIX = 32
+
+
+class Gaps(Tracker):
+    """In place of a tracker: what main truly lacks, which only probing shows. It grants nothing."""
+
+    @operation(uses=[Repository], reliable=True)
+    def discover(self, capabilities: Capabilities, rank: int, reach: int) -> tuple[TaskId | None, bool]:
+        """The gap of this rank, the plainest first, and whether any lie beyond the first `reach`."""
+        on_main = self.peer(Repository).on_main
+        queues = [each for needs, each in self.ready.items() if capabilities is None or capabilities.issuperset(needs)]
+        while count := sum(map(len, queues)):
+            place = rank % count
+            for queue in queues:
+                if 0 <= place < len(queue):
+                    task = queue[-1 - place][1]
+                place -= len(queue)
+            if task not in on_main:
+                return task, count > reach
+            self.record_done(task)
+        return None, False
+
+    @operation(uses=[Repository])
+    def close(self, task: TaskId) -> None:
+        """Saying that a task is done does not close its gap."""
+        if task in self.peer(Repository).on_main:
+            self.record_done(task)
+
+    @operation
+    def transfer(self, claim: Claim, to: str) -> Claim | None:
+        return Claim(claim.task, to)
+
+
+gaps = handle(Gaps)
+
+
+class Search(Value):
+    """A worker looks among the `reach` plainest gaps."""
+
+    reach: int
+    rescoped: bool = False
+
+
+class Objection(Message):
+    """The sender was on this task first."""
+
+    task: TaskId
+    sender: str
+
+    async def react(self, agent: Agent) -> None:
+        if agent.claim and agent.claim.task == self.task and agent.change is None:
+            await cast(Advisory, agent.protocol.claim).give_way(agent)
+
+
+class Advisory(ClaimPolicy):
+    """Probe for a gap, and claim it in a note unless it looks claimed. Two workers may word one task differently."""
+
+    probe: Distribution = assumed(
+        "lognormal(1m, 0.5)", "Time to find a gap.", ("lognormal(20s, 0.5)", "lognormal(3m, 0.5)")
+    )
+    focus: int = assumed(4, "The plainest gaps that a worker picks from. A claimed one doubles that.", (1, 16), ge=1)
+    same_label: Share = assumed(0.8, "Chance that a worker words a task as others would.", (0.5, 1))
+    notes: bool = published(True, "Workers post claims and heed them.", RELEASE)
+    ttl: Duration = published("1h", "How long a claim shows. Nothing renews or releases it.", RELEASE)
+    settle: bool = published(True, "An overlap is settled by direct message. We let the later claimant yield.", RELEASE)
+    rescope: bool = assumed(False, "Whoever yields agrees on other work in that exchange, and need not probe for it.")
+
+    def refusal(self, protocol: Protocol) -> str | None:
+        if isinstance(protocol.worker, AgenshWorker):
+            return None
+        return "advisory claims need the board and the direct messages of the `agensh` worker"
+
+    def install(self, team: Team) -> None:
+        tracker = cast(Tracker, team.model.services[Tracker.service_name])
+        team.service(Gaps(tracker.plan, tracker.ranking))
+        team.counters.append("overlaps_settled")
+
+    async def next_claim(self, agent: Agent) -> Claim | None:
+        worker, search = worker_of(agent), agent.recall(self) or Search(self.focus)
+        reach = min(search.reach, len(agent.team.plan.tasks))
+        found = gaps.discover(agent.capabilities, await _pick(reach), reach)
+        task, more = await work(0 if search.rescoped else self.probe, "probing", then=found)
+        if task is not None and self.notes and not await agent.skips_rule():
+            label = task if await chance(self.same_label) else (task, agent.name)
+            if await worker.look(agent, (NoteKind.CLAIM, label)):
+                task = None
+            else:
+                await worker.post(agent, NoteKind.CLAIM, label, self.ttl)
+        if task is None and not more:
+            await worker.rest(agent)
+        reach = reach // 2 if task is not None else reach * 2 if more else reach
+        agent.remember(self, Search(reach) if reach > self.focus else None)
+        return None if task is None else Claim(task)
+
+    async def object_to(self, agent: Agent, claimant: str) -> None:
+        if self.settle and agent.claim:
+            await router.send(claimant, Objection(agent.claim.task, agent.name))
+
+    async def give_way(self, agent: Agent) -> None:
+        await announce(Counted("overlaps_settled"))
+        await agent.let_go()
+        agent.remember(self, Search((agent.recall(self) or Search(self.focus)).reach * 2, self.rescope))
+
+
+async def _pick(count: int) -> int:
+    """A number below `count`, drawn digit by digit so that a large count costs no more than a small one."""
+    if count <= _RADIX:
+        return await choose(range(count)) if count > 1 else 0
+    return (await _pick(-(-count // _RADIX)) * _RADIX + await choose(range(_RADIX))) % count

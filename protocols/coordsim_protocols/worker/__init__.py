@@ -1,0 +1,1 @@
+"""Worker policies: the loop of an agent."""
