@@ -28,6 +28,7 @@ from coordsim.services.tracker import (
     Closed,
     Filed,
     Granted,
+    Ranking,
     Revoked,
     Tracker,
 )
@@ -61,6 +62,7 @@ __all__ = [
     "Outcome",
     "Overwritten",
     "Posted",
+    "Ranking",
     "ReceiptLog",
     "Repository",
     "Revoked",

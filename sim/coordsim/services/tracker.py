@@ -57,9 +57,13 @@ class Filed(Event):
 
 
 class Ranking(Constant):
-    """The order in which ready tasks are offered: the greater a task's urgency, the sooner."""
+    """The order in which ready tasks are offered: the greater a task's urgency, the sooner.
 
-    def __init__(self, first_to_last: list[TaskId]) -> None:
+    With a `lookahead`, the task offered is the one of that many which shares the fewest files with granted tasks.
+    """
+
+    def __init__(self, first_to_last: list[TaskId], lookahead: int = 0) -> None:
+        self.lookahead = lookahead
         self.urgency: Mapping[TaskId, int] = {task: -place for place, task in enumerate(first_to_last)}
 
 
@@ -81,6 +85,8 @@ class Tracker(Service):
         self.held: Table[str, tuple[TaskId, ...]] = Table()
         self.tokens: Table[TaskId, int] = Table()
         self.done: set[TaskId] = set()
+        self.in_use: Table[str, int] = Table()
+        """With a lookahead, how many granted tasks edit each file."""
 
     def best(self, capabilities: Capabilities) -> TaskId | None:
         """The most urgent ready task that these capabilities suffice for."""
@@ -88,6 +94,8 @@ class Tracker(Service):
         for needs, queue in self.ready.items():
             if queue and (capabilities is None or capabilities.issuperset(needs)) and (not top or queue[-1] > top):
                 top = queue[-1]
+        if top and self.ranking.lookahead:
+            return self._least_overlapping(capabilities)
         return top[1] if top else None
 
     def has_ready(self, capabilities: Capabilities) -> bool:
@@ -112,6 +120,8 @@ class Tracker(Service):
             self.cap("grants of one task", token, MOST_GRANTS)
             claim = Claim(task, agent, token, claim.ttl)
         self.grants[task] = claim
+        if self.ranking.lookahead:
+            self._count_use(task, +1)
         self.held[agent] = (*self.held.get(agent, ()), task)
         if claim.ttl:
             self.arm(task, claim.ttl, self.expire, task)
@@ -125,6 +135,15 @@ class Tracker(Service):
             self.emit(Revoked(task, grant.agent, reason))
             self._list(task)
 
+    def withhold(self, task: TaskId) -> None:
+        """Stop offering a ready task, for a policy that keeps it in a queue of its own."""
+        self._unlist(task)
+
+    def offer(self, task: TaskId) -> bool:
+        """Offer a withheld task again, if it is still ready."""
+        self._list(task)
+        return task not in self.done and task not in self.grants and task not in self.blockers
+
     def expire(self, task: TaskId) -> None:
         self.revoke(task, "expires")
 
@@ -135,13 +154,13 @@ class Tracker(Service):
             return
         self.done.add(task)
         self.emit(Closed(task))
-        self._count_blocker(task, -1)
+        self.count_blocker(task, -1)
 
     def file(self, task: TaskId) -> None:
         """Open a task that was not in the plan, or one that was recorded as done."""
         if task in self.done:
             self.done.remove(task)
-            self._count_blocker(task, +1)
+            self.count_blocker(task, +1)
         elif task in self.plan.tasks:
             self.revoke(task, "is withdrawn")
         self._list(task)
@@ -230,9 +249,22 @@ class Tracker(Service):
                 self.held[grant.agent] = tuple(each for each in held if each != task)
             if grant.ttl:
                 self.cancel(task)
+            if self.ranking.lookahead:
+                self._count_use(task, -1)
         return grant
 
-    def _count_blocker(self, task: TaskId, change: int) -> None:
+    def _count_use(self, task: TaskId, change: int) -> None:
+        for file in self.plan.files.get(task, ()):
+            if users := self.in_use.pop(file, 0) + change:
+                self.in_use[file] = users
+
+    def _least_overlapping(self, capabilities: Capabilities) -> TaskId:
+        most, in_use = self.ranking.lookahead, self.in_use
+        able = (queue for needs, queue in self.ready.items() if capabilities is None or capabilities.issuperset(needs))
+        first = sorted([entry for queue in able for entry in queue[-most:]], reverse=True)[:most]
+        return min(first, key=lambda entry: sum([in_use.get(file, 0) for file in self.plan.files.get(entry[1], ())]))[1]
+
+    def count_blocker(self, task: TaskId, change: int) -> None:
         for dependent in self.plan.workload.dependents.get(task, ()):
             if left := self.blockers.pop(dependent, 0) + change:
                 self.blockers[dependent] = left

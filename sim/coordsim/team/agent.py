@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Hashable
 from typing import TYPE_CHECKING, Any
 
-from coordsim.kernel import CallFailed, Event, Value, announce, fault, handle, work
+from coordsim.kernel import CallFailed, Event, Value, announce, fault, handle, select, work
 from coordsim.kernel.model import Turn
 from coordsim.kernel.requests import BLOCKED
 from coordsim.services.changes import DEFECT, FALSE_DONE, Change, MergeRefused, Outcome, Submitted
@@ -111,12 +111,22 @@ class Agent:
         await work(self.effort(change.task, self.team.plan.work.rework), REWORK)
         return change.but(flaw=None)
 
-    async def test(self, *changes: Change, ahead: tuple[Change, ...] = ()) -> Build:
-        """Wait for a CI runner, and test changes together on top of main and of `ahead`."""
+    async def test(
+        self, *changes: Change, ahead: tuple[Change, ...] = (), unless: Awaitable[Any] | None = None
+    ) -> Build:
+        """Wait for a CI runner, and test changes together on top of main and of `ahead`.
+
+        The build is cancelled, and is not green, if the operation `unless` completes first.
+        """
         build = await self.ci.start(self.name, changes, ahead)
         if not build.changes:
             return build
-        await work(self.team.ci.duration, BLOCKED, then=self.ci.finish(self.name))
+        running = work(self.team.ci.duration, BLOCKED, then=self.ci.finish(self.name))
+        if unless is None:
+            await running
+        elif (await select(running, unless))[0]:
+            await self.ci.finish(self.name)
+            return build.but(green=False)
         if await fault(FLAKY_CI if build.green else MISSED_DEFECT):
             build = build.but(green=not build.green)
         if not build.green and len(changes) == 1:

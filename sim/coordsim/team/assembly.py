@@ -1,6 +1,7 @@
 """Putting a plan, a roster and a protocol together as a model."""
 
 from collections.abc import Awaitable, Callable
+from functools import cached_property
 from itertools import groupby
 from typing import TypeVar
 
@@ -19,6 +20,9 @@ from coordsim.team.invariants import core_invariants
 from coordsim.team.policies import Protocol
 from coordsim.team.settings import Member, TeamSettings
 from coordsim.workloads.plan import Plan
+
+LOOKAHEAD = 32
+"""The most urgent ready tasks among which `least-overlap` chooses."""
 
 S = TypeVar("S", bound=Service)
 Act = Callable[[Agent], Awaitable[None]]
@@ -94,7 +98,7 @@ class Team:
 
     def _assemble(self) -> None:
         plan, protocol, model = self.plan, self.protocol, self.model
-        self.service(Tracker(plan, self._ranking()))
+        self.service(Tracker(plan, self.ranking))
         self.service(Repository(plan, notice_time=self.ci.duration))
         self.service(CI(self.ci.runners))
         self.service(Mail())
@@ -107,11 +111,14 @@ class Team:
         for policy in protocol.policies.values():
             policy.install(self)
 
-    def _ranking(self) -> Ranking:
+    @cached_property
+    def ranking(self) -> Ranking:
+        """The order in which the tracker offers ready tasks."""
         tasks = self.plan.tasks
         if self.protocol.claim.order == "critical-path":
             return Ranking(sorted(tasks, key=self.plan.paths_ms().__getitem__, reverse=True))
-        return Ranking(sorted(tasks, key=lambda task: tasks[task].priority))
+        lookahead = LOOKAHEAD if self.protocol.claim.order == "least-overlap" else 0
+        return Ranking(sorted(tasks, key=lambda task: tasks[task].priority), lookahead)
 
     def _spare_agents(self) -> int:
         """How many agents may be lost while each task still has one that can do it."""

@@ -28,8 +28,8 @@ class Policy(Settings):
 class ClaimPolicy(Policy):
     """Who takes which task. Override `claim`, or `next_claim` to choose the task as well."""
 
-    order: Literal["priority", "critical-path"] = assumed(
-        "priority", "Which ready task is offered first.", tune=("priority", "critical-path")
+    order: Literal["priority", "critical-path", "least-overlap"] = assumed(
+        "priority", "Which ready task is offered first.", tune=("priority", "critical-path", "least-overlap")
     )
 
     async def claim(self, agent: "Agent", task: TaskId) -> Claim | None:
