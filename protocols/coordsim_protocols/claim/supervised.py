@@ -21,6 +21,7 @@ from coordsim.services import Tracker
 from coordsim_protocols.claim.central import Bench
 
 PARENT = "parent"
+WIDTHS = (2, 4, 6, 16, 40, 100, 300)
 
 
 class Crew(Bench):
@@ -123,7 +124,9 @@ class Planners(Supervised):
     """Planners, more of them as the team grows, write up each ready task for one waiting worker and read its report.
     Workers never talk to each other, and a dead worker's task is planned again."""
 
-    workers_per_planner: int = assumed(10, "Workers for each planner that the policy adds.", (2, 50), ge=1)
+    workers_per_planner: int = assumed(
+        10, "Workers for each planner that the policy adds.", ge=1, tune=(2, 5, 10, 20, 50)
+    )
     planning: Distribution = assumed("30s", "Writing up one task for a worker.", ("10s", "2m"))
 
     def install(self, team: Team) -> None:
@@ -172,7 +175,7 @@ class Waves(Supervised):
     """A parent starts a wave of children with one ready task each, waits for them all, reads their results, and only
     then starts the next wave. The slowest child sets the pace, and a dead child's task goes into a later wave."""
 
-    width: int = published(6, "The most children in a wave.", "Codex subagents (second-hand)", (2, 100), ge=1)
+    width: int = published(6, "The most children in a wave.", "Codex subagents (second-hand)", ge=1, tune=WIDTHS)
     briefing: Duration = assumed("10s", "Writing one child's instructions.", ("2s", "1m"))
     combining: Duration = assumed("10s", "Reading one child's result.", ("2s", "1m"))
 
@@ -190,4 +193,6 @@ class Waves(Supervised):
 class WideWaves(Waves):
     """`waves` at the width of an orchestrated swarm."""
 
-    width: int = published(100, "The most children in a wave.", "Kimi K2.5 Agent Swarm (second-hand)", (4, 300), ge=1)
+    width: int = published(
+        100, "The most children in a wave.", "Kimi K2.5 Agent Swarm (second-hand)", ge=1, tune=WIDTHS
+    )

@@ -7,12 +7,13 @@ from coordsim import Agent, Change, IntegrationPolicy, Outcome, Service, Table, 
 Batch = tuple[Change, ...]
 
 
-class Queue(Service):
-    """It keeps a batch until it is settled, so nothing is lost when the merger crashes."""
+class Line(Service):
+    """What authors see of a merge queue."""
+
+    service_name = "queue"
 
     def __init__(self) -> None:
         self.waiting: deque[Change] = deque()
-        self.batches: deque[Batch] = deque()
         self.verdicts: Table[Change, Outcome | None] = Table()
         """None while a change is in the queue."""
 
@@ -28,6 +29,18 @@ class Queue(Service):
         assert outcome
         return outcome
 
+    def answer(self, change: Change, outcome: Outcome) -> None:
+        self.verdicts[change] = outcome
+        self.wake(change)
+
+
+class Queue(Line):
+    """It keeps a batch until it is settled, so nothing is lost when the merger crashes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.batches: deque[Batch] = deque()
+
     @operation(when=lambda self: self.batches or self.waiting, idle=True)
     def front(self, size: int) -> Batch:
         if not self.batches:
@@ -42,14 +55,21 @@ class Queue(Service):
         half = len(rest) // 2 if bisect else 0
         self.batches.extendleft(batch for batch in (rest[half:], rest[:half]) if batch)
         for change, outcome in verdicts:
-            self.verdicts[change] = outcome
-            self.wake(change)
+            self.answer(change, outcome)
 
 
 queue = handle(Queue)
 
 
-class SerialQueue(IntegrationPolicy):
+class Queued(IntegrationPolicy):
+    """The author submits its change to a `Line`, and waits for the verdict."""
+
+    async def integrate(self, agent: Agent, change: Change) -> Outcome:
+        await queue.submit(change)
+        return await queue.verdict(change)
+
+
+class SerialQueue(Queued):
     """A merge queue that tests one change at a time on top of main."""
 
     @property
@@ -59,10 +79,6 @@ class SerialQueue(IntegrationPolicy):
     def install(self, team: Team) -> None:
         team.service(Queue())
         team.helper("merger", self.merge_front, program=True)
-
-    async def integrate(self, agent: Agent, change: Change) -> Outcome:
-        await queue.submit(change)
-        return await queue.verdict(change)
 
     async def merge_front(self, merger: Agent) -> None:
         batch = await queue.front(self.batch_size)

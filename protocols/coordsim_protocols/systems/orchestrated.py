@@ -1,11 +1,13 @@
 """Systems in which a lead, a parent or planners direct the other agents."""
 
 from coordsim import Protocol
+from coordsim_protocols.claim.partition import Partition
 from coordsim_protocols.claim.supervised import Planners, Waves, WideWaves
 from coordsim_protocols.claim.task_list import TaskList
 from coordsim_protocols.handoff.integrators import Acknowledged
 from coordsim_protocols.handoff.none import NoHandoff
 from coordsim_protocols.integration.direct import DirectMerge
+from coordsim_protocols.integration.optimistic import OptimisticWrites
 from coordsim_protocols.integration.shared_workspace import SharedWorkspace
 
 AGENT_TEAM = Protocol(
@@ -32,4 +34,10 @@ PLANNER_WORKERS = Protocol(
     claim=Planners(),
     handoff=NoHandoff(),
     integration=DirectMerge(),
+)
+STORM = Protocol(
+    description="STORM: a manager splits the files, and each write is checked against the versions that were read.",
+    claim=Partition(),
+    handoff=NoHandoff(),
+    integration=OptimisticWrites(),
 )

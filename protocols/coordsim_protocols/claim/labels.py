@@ -1,0 +1,47 @@
+from coordsim import Agent, Claim, ClaimPolicy, Service, Share, Table, TaskId, Team, assumed, chance, handle, operation
+from coordsim.services import Tracker
+
+USUAL = ""
+
+
+class Labels(Service):
+    """A label is a task in the usual words, or in one agent's own. Two labels never exclude each other."""
+
+    def __init__(self) -> None:
+        self.taken: Table[TaskId, frozenset[str]] = Table()
+
+    @operation(uses=[Tracker])
+    def take(self, task: TaskId, wording: str, agent: str) -> Claim | None:
+        tracker = self.peer(Tracker)
+        taken = self.taken[task] if task in self.taken and task in tracker.grants else frozenset()
+        if wording in taken or task in tracker.done:
+            return None
+        self.taken[task] = taken | {wording}
+        return tracker.grant(Claim(task, agent))
+
+    @operation(uses=[Tracker])
+    def complete(self, task: TaskId) -> None:
+        self.taken.pop(task, None)
+        self.peer(Tracker).record_done(task)
+
+
+labels = handle(Labels)
+
+
+class ByLabel(ClaimPolicy):
+    """A claim is atomic on the name that the agent gives the task, not on the task. Two agents who choose one task at
+    the same time and word it differently both succeed. Claims never expire and are never released."""
+
+    rewording: Share = assumed(0.1, "Chance that an agent names a task in words of its own.", (0, 0.5))
+    through_git: bool = assumed(False, "A claim is a pushed file, which takes a pull first.")
+
+    def install(self, team: Team) -> None:
+        team.service(Labels())
+
+    async def claim(self, agent: Agent, task: TaskId) -> Claim | None:
+        if self.through_git:
+            await agent.repo.head()
+        return await labels.take(task, agent.name if await chance(self.rewording) else USUAL, agent.name)
+
+    async def finish(self, agent: Agent, claim: Claim) -> None:
+        await labels.complete(claim.task)

@@ -1,0 +1,108 @@
+"""A merge queue that tests each change on top of those ahead of it, without waiting for them to pass."""
+
+from coordsim import Agent, Change, Outcome, Table, Team, Value, handle, operation, published
+from coordsim.services import Repository, Tracker
+from coordsim_protocols.integration.queues import Batch, Line, Queued
+
+
+class Window(Value):
+    """How many changes may be under test at once."""
+
+    size: int
+    floor: int
+    ceiling: int | None
+
+    def widened(self) -> "Window":
+        return self if self.size == self.ceiling else self.but(size=self.size + 1)
+
+    def halved(self) -> "Window":
+        return self.but(size=max(self.size // 2, self.floor))
+
+
+class Pipeline(Line):
+    """A change that fails keeps its place until it reaches the front, since the fault may lie with one ahead of it."""
+
+    def __init__(self, window: Window) -> None:
+        super().__init__()
+        self.window = window
+        self.started: list[Change] = []
+        self.results: Table[Change, Outcome] = Table()
+        """LANDED stands for a build that passed."""
+        self.building: Table[str, Change] = Table()
+
+    @operation(when=lambda self: self.waiting and len(self.started) < self.window.size, idle=True, reliable=True)
+    def next_build(self, builder: str) -> tuple[Change, Batch]:
+        """A change, and those ahead of it that have not failed."""
+        ahead = tuple([each for each in self.started if self.results.get(each, Outcome.LANDED) is Outcome.LANDED])
+        self.building[builder] = change = self.waiting.popleft()
+        self.started.append(change)
+        return change, ahead
+
+    @operation(when=lambda self, builder: builder not in self.building, keyed=True, reliable=True)
+    def called_off(self, builder: str) -> None:
+        """Blocks while a build is still wanted."""
+
+    @operation(uses=[Repository, Tracker], reliable=True)
+    def report(self, builder: str, result: Outcome) -> None:
+        if change := self.building.pop(builder, None):
+            self.results[change] = result
+            if result is not Outcome.LANDED:
+                self.start_again(self.started.index(change) + 1)
+            while self.started and self.started[0] in self.results:
+                self.settle_front()
+
+    def settle_front(self) -> None:
+        change = self.started.pop(0)
+        outcome = self.results.pop(change)
+        if outcome is Outcome.LANDED:
+            (outcome,) = self.peer(Repository).merge_together((change,), None)
+            if outcome is not Outcome.LANDED:
+                self.start_again(0)
+        self.window = self.window.widened() if outcome is Outcome.LANDED else self.window.halved()
+        self.answer(change, outcome)
+
+    def start_again(self, place: int) -> None:
+        """Forget the builds of the changes from this place on."""
+        if behind := self.started[place:]:
+            del self.started[place:]
+            self.waiting.extendleft(reversed(behind))
+            for change in behind:
+                self.results.pop(change, None)
+            for builder, change in self.building.items():
+                if change not in self.started:
+                    del self.building[builder]
+                    self.wake(builder)
+
+    def on_crash(self, actor: str) -> None:
+        if actor in self.building:
+            self.start_again(self.started.index(self.building[actor]))
+
+
+pipeline = handle(Pipeline)
+
+
+class SpeculativeQueue(Queued):
+    """A merge queue that tests each change on top of all those ahead of it, at the same time. A failure restarts the
+    builds behind it. Only a window of changes is under test: it gains one with each merge and halves with each
+    failure. Set `window`, `floor` and `ceiling` alike for a fixed depth."""
+
+    window: int = published(20, "The changes that may be under test at the start.", "Zuul", ge=1, tune=(1, 5, 20, 64))
+    floor: int = published(3, "Failures shrink the window no further than this.", "Zuul", ge=1, tune=(1, 3, 8, 16))
+    ceiling: int | None = published(
+        None, "Merges widen the window no further than this.", "Zuul", ge=1, tune=(2, 8, 32, 128)
+    )
+
+    def install(self, team: Team) -> None:
+        size = min(max(self.window, self.floor), self.ceiling or max(self.window, self.floor))
+        team.service(Pipeline(Window(size, min(self.floor, size), self.ceiling)))
+        authors = len(team.members) + len(team.helpers)
+        names = [f"builder-{n + 1}" for n in range(min(team.ci.runners, self.ceiling or authors, authors))]
+        for name in names:
+            team.helper(name, self.build, program=True)
+        team.model.interchangeable.append(tuple(names))
+
+    async def build(self, builder: Agent) -> None:
+        change, ahead = await pipeline.next_build(builder.name)
+        build = await builder.test(change, ahead=ahead, unless=pipeline.called_off(builder.name))
+        result = Outcome.CONFLICT if not build.changes else Outcome.LANDED if build.green else Outcome.RED
+        await pipeline.report(builder.name, result)

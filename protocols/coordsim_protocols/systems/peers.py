@@ -1,0 +1,52 @@
+"""Systems in which agents find their own work."""
+
+from coordsim import Protocol
+from coordsim_protocols.claim.announcement import Announcement
+from coordsim_protocols.claim.beads import Beads
+from coordsim_protocols.claim.global_lock import GlobalLock
+from coordsim_protocols.claim.labels import ByLabel
+from coordsim_protocols.claim.reservations import AdvisoryReservations
+from coordsim_protocols.handoff.none import NoHandoff
+from coordsim_protocols.handoff.refinery import SubmitAndLeave
+from coordsim_protocols.handoff.relays import Chat
+from coordsim_protocols.integration.direct import DirectMerge
+from coordsim_protocols.integration.optimistic import OptimisticWrites
+from coordsim_protocols.integration.rebase_test_push import RebaseTestPush
+from coordsim_protocols.integration.shared_workspace import SharedWorkspace
+
+DELM = Protocol(
+    description="DeLM: items claimed by title, findings shared on a board, and files imported whole or not at all.",
+    claim=ByLabel(),
+    handoff=NoHandoff(),
+    integration=OptimisticWrites(reads_dependencies=False, patience=None),
+)
+LOCK_FILES = Protocol(
+    description="Carlini's C compiler: a claim is a file pushed to git, and each author pulls, merges and pushes.",
+    claim=ByLabel(through_git=True),
+    handoff=NoHandoff(),
+    integration=DirectMerge(),
+)
+CHAT = Protocol(
+    description="ChatCollab and SlackAgents: roles pass work on in a chat channel, with no claim or merge mechanism.",
+    claim=Announcement(),
+    handoff=Chat(),
+    integration=SharedWorkspace(),
+)
+GAS_TOWN = Protocol(
+    description="Gas Town: workers claim beads, submit and leave, and one refinery tests and merges in turn.",
+    claim=Beads(),
+    handoff=SubmitAndLeave(),
+    integration=RebaseTestPush(),
+)
+AGENT_MAIL = Protocol(
+    description="MCP Agent Mail: advisory reservations on files, which are granted even when they conflict.",
+    claim=AdvisoryReservations(),
+    handoff=NoHandoff(),
+    integration=DirectMerge(),
+)
+GLOBAL_LOCK = Protocol(
+    description="Cursor's first design: equal agents share one coordination file under one lock.",
+    claim=GlobalLock(),
+    handoff=NoHandoff(),
+    integration=DirectMerge(),
+)
