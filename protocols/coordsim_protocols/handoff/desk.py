@@ -232,10 +232,9 @@ class Desk(ReceiptLog):
         """Deadlines grow with each timeout, so that one which is too short cannot starve a task."""
         terms = self.terms
         if terms.rules.fallback and not job.lapsed:
-            allowed = float(max(1, milliseconds(terms.rules.timeout)))
+            allowed = max(1.0, milliseconds(terms.rules.timeout)) * (1 + self.cases[job.task].timeouts)
             if job.stage != "REQUESTED":
                 allowed += terms.rules.allowance * terms.plan.effort(job.task) / terms.slowest
-            allowed *= 1 + self.cases[job.task].timeouts
             self.arm(job.request, round(allowed), self.time_out, job.request)
 
     def _lapse(self, job: Job) -> None:
