@@ -11,6 +11,14 @@ from coordsim.cli.common import Json, ScenarioName, finish, split_setting, stdou
 from coordsim.errors import InputError
 
 Names = Annotated[list[str] | None, Option(metavar="NAME", help="A name from `list`, or file.py:object. It repeats.")]
+Vary = Annotated[list[str] | None, Option(metavar="KEY=A,B", help="As in claim.ttl=2m,10m. It repeats.")]
+Minimize = Annotated[str | None, Option(metavar="METRIC", help="Rank by this metric, the lowest first.")]
+Maximize = Annotated[str | None, Option(metavar="METRIC", help="Rank by this metric, the highest first.")]
+Jobs = Annotated[int | None, Option(metavar="N", help="Processes to use. By default, all cores.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
+Out = Annotated[
+    Path | None, Option(metavar="DIR", help="Where to save and resume. By default, under coordsim-results/.")
+]
 
 
 @takes_scenario
@@ -21,18 +29,24 @@ def compare(
     handoff: Names = None,
     integration: Names = None,
     agents: Annotated[list[str] | None, Option(metavar="N,N", help="Team sizes, as in 1,8,32.")] = None,
-    vary: Annotated[list[str] | None, Option(metavar="KEY=A,B", help="As in claim.ttl=2m,10m. It repeats.")] = None,
+    vary: Vary = None,
     seeds: Annotated[int, Option(metavar="K", help="Runs of each variant at each team size.")] = 20,
-    jobs: Annotated[int | None, Option(metavar="N", help="Processes to use. By default, all cores.")] = None,
-    out: Annotated[Path | None, Option(metavar="DIR", help="Where to save the study.")] = None,
+    precision: Annotated[
+        float | None, Option(metavar="SHARE", help="Add seeds until intervals are within this share, as in 0.02.")
+    ] = None,
+    minimize: Minimize = None,
+    maximize: Maximize = None,
+    sensitivity: Annotated[
+        bool, Option("--sensitivity", help="See whether the winner survives the ranges of the assumptions.")
+    ] = False,
+    fuzz: Annotated[bool, Option(help="Give each variant a short fuzzing too.")] = False,
+    jobs: Jobs = None,
+    cluster: Cluster = None,
+    out: Out = None,
     as_json: Json = False,
     **options: Any,
 ) -> None:
     """Compare protocols, policies, settings and team sizes on the same seeds."""
-    varied: dict[str, list[Any]] = {}
-    for each in vary or ():
-        key, values = split_setting(each, "--vary")
-        varied.setdefault(key, []).extend(_values(values, f"--vary {key}"))
     with stdout_kept_clear():
         result = coordsim.compare(
             scenario,
@@ -41,13 +55,27 @@ def compare(
             handoff=handoff or None,
             integration=integration or None,
             agents=_values(",".join(agents), "--agents") if agents else None,
-            vary=varied,
+            vary=varied(vary),
             seeds=seeds,
+            precision=precision,
+            minimize=minimize,
+            maximize=maximize,
+            sensitivity=sensitivity,
+            fuzz=fuzz,
             jobs=jobs,
-            out=out,
+            cluster=cluster,
+            out=out or True,
             **options,
         )
     finish(result, as_json)
+
+
+def varied(flags: list[str] | None) -> dict[str, list[Any]]:
+    lists: dict[str, list[Any]] = {}
+    for each in flags or ():
+        key, values = split_setting(each, "--vary")
+        lists.setdefault(key, []).extend(_values(values, f"--vary {key}"))
+    return lists
 
 
 def _values(text: str, flag: str) -> list[Any]:

@@ -8,7 +8,7 @@ from coordsim.reports.text import amount, columns, counted
 if TYPE_CHECKING:
     from coordsim.studies.comparison.result import Comparison, Difference, Row
 
-_ALSO = {"conflicts": "conflicts", "tokens": "tokens"}
+_ALSO = ("conflicts", "tokens")
 
 
 def describe_comparison(study: "Comparison") -> str:
@@ -54,8 +54,11 @@ def footnotes(study: "Comparison") -> list[str]:
     if study.differences:
         corrected = f", and corrected for {study.comparisons} comparisons" if study.comparisons > 1 else ""
         notes.append(f"Differences are paired by seed{corrected}.")
+    if passed := [each.runs for each in study.fuzzed.values() if each.verdict == "passed"]:
+        notes.append(f"Passing {min(passed):,} fuzzed runs is no proof: `fuzz` searches longer, and `check` proves.")
     if study.assumptions:
-        notes.append(f"Rests on assumed values of {', '.join(each.key for each in study.assumptions)}.")
+        hint = " --sensitivity varies them." if study.sensitivity is None else ""
+        notes.append(f"Rests on assumed values of {', '.join(each.key for each in study.assumptions)}.{hint}")
     if study.folder:
         notes.append(f"Saved in {study.folder}")
     return notes

@@ -12,7 +12,15 @@ if TYPE_CHECKING:
 
 def conclude(study: "Comparison") -> list[str]:
     refusals = (f"{each.label} was refused: {each.refusal.rstrip('.')}." for each in study.refused)
-    return [*_winners(study), *_safety(study), *_stalls(study), *_knees(study), *refusals]
+    return [
+        *_winners(study),
+        *_safety(study),
+        *_stalls(study),
+        *_knees(study),
+        *_sensitivity(study),
+        *_limits(study),
+        *refusals,
+    ]
 
 
 def listed(items: Iterable[object], most: int = 6) -> str:
@@ -68,6 +76,12 @@ def _safety(study: "Comparison") -> Iterator[str]:
         if safety.violated:
             counts = (f"{name} in {runs}" for name, runs in safety.violated.items())
             yield f"{label} is UNSAFE: it violated {listed(counts)} of {counted(safety.runs, 'timed run')}."
+        elif safety.broken:
+            yield f"{label} is UNSAFE: timed runs kept every promise, but fuzzing broke {safety.broken[0]}."
+        elif safety.fuzzed and safety.fuzzed.verdict != "passed":
+            yield f"Fuzzing {label} was inconclusive: {safety.fuzzed.reason.rstrip('.')}."
+        for name, reason in safety.waived.items():
+            yield f"{label} waives {name}: {reason.rstrip('.')}."
 
 
 def _stalls(study: "Comparison") -> Iterator[str]:
@@ -93,3 +107,51 @@ def _knees(study: "Comparison") -> Iterator[str]:
                 f"{label} has its knee at {counted(knee.agents, 'agent')}: beyond it, doubling the team "
                 f"gains under 10%{doubt}.{limit}"
             )
+
+
+def _sensitivity(study: "Comparison") -> Iterator[str]:
+    shifts = study.sensitivity
+    if shifts is None:
+        return
+    if not shifts:
+        yield "There is no assumption with a stated range to vary, or no variant without a stall."
+        return
+    changes = [each for each in shifts if each.changed]
+    for (key, value, was, winner), alike in groupby(
+        changes, lambda each: (each.key, each.value, each.was, each.winner)
+    ):
+        outcome = f"{winner} takes over from {was}" if winner not in (None, was) else f"{was} stalls or is unsafe"
+        yield f"The result depends on {key}: at {value}, {outcome}{with_agents(each.agents for each in alike)}."
+    if len(study.variants) > 1:
+        steady = {each.key for each in shifts} - {each.key for each in changes}
+        close = dict.fromkeys(each.key for each in shifts if each.key in steady and each.winner != each.was)
+        yield (
+            f"No winner is clearly beaten at either end of {'the other' if changes else 'any of the'} "
+            f"{counted(len(steady), 'assumption')}, varied one at a time"
+            + (f", though the best mean changes hands with {listed(close)}." if close else ".")
+        )
+    largest = sorted((each for each in shifts if each.effect), key=lambda each: abs(each.effect or 0))
+    if effects := list({each.key: each for each in largest}.values()):
+        effects.sort(key=lambda each: -abs(each.effect or 0))
+        words = (f"{each.key} ({each.effect:+.0%} at {each.value}{with_agents([each.agents])})" for each in effects[:3])
+        yield f"The winner's {study.metric} moves most with {listed(words)}."
+    knees = {label: knee.agents for label, knee in study.knees.items()}
+    moved = (
+        f"{each.key}={each.value} ({each.was}: {each.knee})" for each in shifts if each.knee != knees.get(each.was)
+    )
+    if moves := list(dict.fromkeys(moved)):
+        yield f"The knee moves with {listed(moves)}."
+
+
+def _limits(study: "Comparison") -> Iterator[str]:
+    """What keeps the numbers from meaning what they seem to."""
+    if study.precision and study.precision_reached > study.precision:
+        yield (
+            f"The precision of {study.precision:.2%} was NOT reached: after {len(study.seeds):,} seeds, "
+            f"the most that are added, it is {study.precision_reached:.2%}."
+        )
+    outcomes = [each.outcome for runs in study.trials.values() for each in runs]
+    if study.metric == "makespan_s" and (cut := outcomes.count("deadline")):
+        yield f"The deadline cut short {counted(cut, 'run')}, whose makespan is the deadline; rank by score instead."
+    if study.metric == "score" and set(outcomes) == {"finished"}:
+        yield "Every run finished before the deadline; to tell the variants apart, minimize makespan_s."

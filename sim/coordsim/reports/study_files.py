@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from coordsim.files import write_text
+from coordsim.studies.batches.journal import SUMMARY
 
 if TYPE_CHECKING:
     from coordsim.studies.comparison.result import Comparison
@@ -19,11 +20,13 @@ def save_comparison(comparison: "Comparison", folder: Path) -> None:
     whole = comparison.to_json()
     stamp = {key: whole[key] for key in ("scenario", "version", "format")}
     write_csv(folder / "rows.csv", [row | stamp for row in whole["rows"]])
+    if whole["differences"]:
+        write_csv(folder / "differences.csv", [gap | stamp for gap in whole["differences"]])
     write_csv(folder / "runs.csv", [run | stamp for run in comparison.run_records()])
     figure = Figure(figsize=(8, 5), layout="constrained")
     comparison.plot(ax=figure.subplots())
     figure.savefig(folder / "scaling.png", dpi=150)
-    write_text(folder / "study.json", json.dumps(whole, indent=1, allow_nan=False) + "\n")
+    write_text(folder / SUMMARY, json.dumps(whole, indent=1, allow_nan=False) + "\n")
 
 
 def write_csv(path: Path, records: Sequence[Mapping[str, Any]]) -> None:

@@ -18,6 +18,7 @@ class Trial(Struct, frozen=True):
     metrics: dict[str, int | float]
     violations: dict[str, int]
     """From each promised invariant that was violated to how often."""
+    waived: dict[str, str]
     stall: str
     busy: dict[str, float]
     score_over_time: list[tuple[float, float]]
@@ -39,6 +40,7 @@ def trial(scenario: Scenario, seed: int) -> Trial:
         done.outcome,
         done.metrics,
         {each.invariant: each.count for each in done.violations},
+        done.waived,
         done.stall,
         done.busy,
         [(float(at), float(score)) for at, score in thinned],

@@ -1,16 +1,33 @@
 """`compare`."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
+from pydantic import Field
+
 from coordsim.files import AnyPath
-from coordsim.studies.batches.trials import trial
-from coordsim.studies.comparison.grid import span
-from coordsim.studies.comparison.result import Comparison, speed_goal
+from coordsim.settings import Settings
+from coordsim.studies.batches.pool import Pool
+from coordsim.studies.batches.trials import Trial
+from coordsim.studies.comparison.grid import Variant, span
+from coordsim.studies.comparison.ranking import Goal, speed_goal, stated_goal
+from coordsim.studies.comparison.result import Comparison, Size
+from coordsim.studies.comparison.safety import Fuzzed, short_fuzz
+from coordsim.studies.comparison.sensitivity import shifts
 from coordsim.studies.scenario import Scenario
 from coordsim.studies.sources import Source
+from coordsim.team.metrics import METRICS
+
+MOST_SEEDS, MOST_ADDED_SEEDS = 100_000, 2_000
+_FEWEST_TO_STOP = 20
+"""Fewer seeds than this give a narrow interval by luck too often, and stopping then would spoil its coverage."""
+
+
+class _Effort(Settings):
+    seeds: int = Field(ge=1, le=MOST_SEEDS)
+    precision: float | None = Field(gt=0, lt=1)
 
 
 def compare(
@@ -23,23 +40,83 @@ def compare(
     agents: Any = None,
     vary: Mapping[str, Any] | None = None,
     seeds: int = 20,
+    precision: float | None = None,
+    minimize: str | None = None,
+    maximize: str | None = None,
+    sensitivity: bool = False,
+    fuzz: bool = False,
     jobs: int | None = None,
-    out: AnyPath | None = None,
+    cluster: Any = None,
+    out: AnyPath | bool | None = None,
     **options: Any,
 ) -> Comparison:
-    """Run every combination of the protocols, policies, team sizes and varied settings on the same seeds."""
+    """Run every combination of the protocols, policies, team sizes and varied settings on the same seeds.
+
+    protocol, claim, handoff, integration, agents: one or a list. The first combination is the baseline.
+    vary: more lists, by dotted key, as in `{"claim.ttl": ["2m", "10m"]}`.
+    seeds: how many runs of each, counting up from `seed`.
+    precision: add seeds until each interval's half is within this share of its mean, as in 0.02.
+    minimize, maximize: the headline metric. By default it is the makespan, or with a deadline the score.
+    sensitivity: run it all again at each end of each assumption's range.
+    fuzz: give each variant a short fuzzing too.
+    jobs: processes to use. By default all cores, once there is enough work for them.
+    cluster: a Dask client or a scheduler's address.
+    out: a folder in which to save and resume, or True for a fresh one under `coordsim-results`.
+
+    The other options are those of `run`.
+    """
+    effort = _Effort(seeds=seeds, precision=precision)
     axes = {"protocol": protocol, "claim": claim, "handoff": handoff, "integration": integration, "agents": agents}
     spanned, sizes = span(scenario, axes, vary or {}, options)
     variants, refused = [each for each in spanned if not each.refusal], [each for each in spanned if each.refusal]
-    trials = {
-        (each.label, size): [trial(each.at(size), each.scenario.seed + n) for n in range(seeds)]
-        for each in variants
-        for size in sizes
-    }
-    result = Comparison(variants[0].scenario.name, variants, refused, sizes, speed_goal(variants), trials)
-    if out is not None:
+    goal = stated_goal(minimize, maximize) or speed_goal(variants)
+    with Pool(jobs, cluster) as pool:
+        question = [(each.label, each.description) for each in spanned], goal, effort, sensitivity, fuzz
+        pool.save_in(out, [each.at(size) for each in variants for size in sizes], question)
+        study = measure(variants, sizes, goal, effort.seeds, pool)
+        if effort.precision:
+            study = _sharpened(study, effort.precision, pool)
+        study = replace(study, refused=refused, fuzzed=_fuzzings(study, pool) if fuzz else {})
+        if sensitivity:
+            study = replace(study, sensitivity=shifts(study, pool))
+    if pool.journal:
         from coordsim.reports.study_files import save_comparison
 
-        result = replace(result, folder=Path(out))
-        save_comparison(result, Path(out))
-    return result
+        study = replace(study, folder=pool.journal.folder)
+        save_comparison(study, pool.journal.folder)
+    return study
+
+
+def measure(variants: list[Variant], sizes: Sequence[Size], goal: Goal, seeds: int, pool: Pool) -> Comparison:
+    """The timed runs of a comparison."""
+    cells: dict[tuple[str, Size], list[Trial]] = {(each.label, size): [] for each in variants for size in sizes}
+    study = Comparison(variants[0].scenario.name, variants, [], list(sizes), goal, cells)
+    if goal.metric not in METRICS:
+        study = _extended(study, 1, pool)  # So that a misspelt metric is refused before the study has run.
+        goal.check(runs[0] for runs in study.trials.values())
+    study = _extended(study, seeds, pool)
+    goal.check(runs[0] for runs in study.trials.values())
+    return study
+
+
+def _extended(study: Comparison, seeds: int, pool: Pool) -> Comparison:
+    done = len(study.seeds)
+    cells = [(each.at(size), each.seeds(seeds)[done:]) for each in study.variants for size in study.agents]
+    added = zip(study.trials.items(), pool.trials(cells, "compare"), strict=True)
+    return replace(study, trials={cell: runs + more for (cell, runs), more in added})
+
+
+def _sharpened(study: Comparison, precision: float, pool: Pool) -> Comparison:
+    """Stop on the intervals' width alone, never on what they show, and look only a few times."""
+    study = _extended(study, _FEWEST_TO_STOP, pool)
+    while study.precision_reached > precision and (seeds := len(study.seeds)) < MOST_ADDED_SEEDS:
+        growth = min(max(1.1 * (study.precision_reached / precision) ** 2, 1.5), 4)
+        study = _extended(study, min(math.ceil(seeds * growth), MOST_ADDED_SEEDS), pool)
+    return replace(study, precision=precision)
+
+
+def _fuzzings(study: Comparison, pool: Pool) -> dict[str, Fuzzed]:
+    """Of the variants that timed runs have not already shown to be unsafe."""
+    open_cases = [each for each in study.variants if not study.safety[each.label].broken]
+    cases = [(each.at(study.agents[-1]), each.scenario.seed) for each in open_cases]
+    return {each.label: found for each, found in zip(open_cases, pool.map(short_fuzz, cases, "fuzz"), strict=True)}

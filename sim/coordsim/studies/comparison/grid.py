@@ -11,7 +11,7 @@ from coordsim.errors import InputError, unknown
 from coordsim.kernel.blame import blaming
 from coordsim.settings import Settings
 from coordsim.studies.parts import policy_label
-from coordsim.studies.scenario import Scenario, load_scenario
+from coordsim.studies.scenario import Options, Scenario, load_scenario
 from coordsim.studies.sources import Source
 from coordsim.studies.tables import plain
 from coordsim.team.policies import SLOTS
@@ -40,11 +40,15 @@ class Variant:
     def at(self, agents: int | None) -> Scenario:
         return self.scenario.but({"agents": agents})
 
+    def seeds(self, count: int) -> range:
+        return range(self.scenario.seed, self.scenario.seed + count)
+
 
 def span(
     source: "Source | Scenario", axes: Mapping[str, Any], vary: Mapping[str, Any], options: Mapping[str, Any]
 ) -> tuple[list[Variant], list[int | None]]:
     """The variants and the team sizes. `axes` holds the protocols, policies and agents that were asked for."""
+    check_options(options)
     settings = dict(options.get("settings") or {})
     grid = {key: _values(key, given) for key, given in axes.items() if given is not None}
     stated = {key: [settings.pop(key)] for key in (*_PARTS, "agents") if key in settings}
@@ -67,6 +71,11 @@ def span(
     if all(each.refusal for each in variants):
         raise InputError(f"these policies cannot be combined: {variants[0].refusal}")
     return variants, sorted(sizes, key=lambda size: size or 0)
+
+
+def check_options(options: Mapping[str, Any]) -> None:
+    for key in options.keys() - Options.__annotations__.keys():
+        raise InputError(unknown("option", key, Options.__annotations__))
 
 
 def has_setting(scenario: Scenario, key: str) -> bool:

@@ -1,11 +1,13 @@
 """Which variant is ahead at a team size, on paired seeds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
+from coordsim.errors import InputError, unknown
 from coordsim.studies.batches.trials import Trial
+from coordsim.studies.comparison.grid import Variant
 from coordsim.studies.comparison.intervals import Estimate, paired
 
 Verdict = Literal["better", "worse", "no clear difference", "not ranked"]
@@ -18,6 +20,11 @@ class Goal:
 
     metric: str
     maximize: bool
+
+    def check(self, trials: Iterable[Trial]) -> None:
+        """Policies add metrics of their own, so only runs can tell whether a name is known."""
+        if self.metric not in (known := {name for each in trials for name in each.metrics}):
+            raise InputError(unknown("metric", self.metric, known))
 
     def values(self, trials: Sequence[Trial]) -> list[float]:
         """Of the finished runs."""
@@ -43,3 +50,15 @@ class Goal:
         ranked = [label for label in trials if self.can_rank(trials[label])]
         ranked.sort(key=lambda label: self.loss(trials[label]))
         return [each for each in ranked if self.contrast(trials[each], trials[ranked[0]], comparisons)[1] != "worse"]
+
+
+def speed_goal(variants: Iterable[Variant]) -> Goal:
+    """A deadline cuts the makespan short, so then the score tells who is faster."""
+    timed = any(each.scenario.protocol and each.scenario.tables.deadline for each in variants)
+    return Goal("score", True) if timed else Goal("makespan_s", False)
+
+
+def stated_goal(minimize: str | None, maximize: str | None) -> Goal | None:
+    if minimize is not None and maximize is not None:
+        raise InputError("give either a metric to minimize or one to maximize, not both")
+    return Goal(maximize, True) if maximize is not None else Goal(minimize, False) if minimize is not None else None

@@ -1,20 +1,24 @@
 """The result of a comparison. All of it is worked out from the runs."""
 
+import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from msgspec import to_builtins
+
 from coordsim.errors import InputError, unknown
 from coordsim.settings import Parameter
 from coordsim.studies.batches.trials import Trial
 from coordsim.studies.comparison.grid import Variant
-from coordsim.studies.comparison.intervals import CONFIDENCE, estimate
+from coordsim.studies.comparison.intervals import CONFIDENCE, Estimate, estimate
 from coordsim.studies.comparison.knees import Knee, find_knee
-from coordsim.studies.comparison.ranking import MORE_IS_BETTER, Goal, Verdict
-from coordsim.studies.comparison.safety import Safety, judge
+from coordsim.studies.comparison.ranking import MORE_IS_BETTER, Goal, Verdict, speed_goal
+from coordsim.studies.comparison.safety import Fuzzed, Safety, judge
+from coordsim.studies.comparison.sensitivity import Shift
 from coordsim.studies.running import Run, run
 from coordsim.studies.tables import plain
 
@@ -71,6 +75,12 @@ class Comparison:
     goal: Goal
     trials: dict[tuple[str, Size], list[Trial]]
     """The runs of each label and team size, in the order of their seeds."""
+    fuzzed: dict[str, Fuzzed] = field(default_factory=dict)
+    """By label."""
+    sensitivity: list[Shift] | None = None
+    """None unless it was asked for."""
+    precision: float | None = None
+    """What was asked for."""
     folder: Path | None = None
     """Where it was saved."""
 
@@ -109,7 +119,9 @@ class Comparison:
                     names = (variant.protocol, variant.description, variant.label, size, goal.metric)
                     stalled, violated = sum(not t.finished for t in runs), sum(bool(t.violations) for t in runs)
                     verdict = self.safety[variant.label].verdict
-                    rows.append(Row(*names, *estimate(values, goal.metric), len(values), stalled, violated, verdict))
+                    ceiling = max(t.metrics["tasks_total"] for t in runs) if goal.metric == "tasks_done" else math.inf
+                    interval = estimate(values, goal.metric, ceiling)
+                    rows.append(Row(*names, *interval, len(values), stalled, violated, verdict))
         return rows
 
     @cached_property
@@ -136,11 +148,25 @@ class Comparison:
         """By label."""
         return {
             each.label: judge(
-                [one for size in self.agents for one in self.trials[each.label, size]],
-                (each.scenario.protocol.waives if each.scenario.protocol else {}) | each.scenario.tables.waive,
+                [one for size in self.agents for one in self.trials[each.label, size]], self.fuzzed.get(each.label)
             )
             for each in self.variants
         }
+
+    @property
+    def contenders(self) -> list[Variant]:
+        """Those among which one would choose: the variants with no violation if there are two, and otherwise all."""
+        unbroken = [each for each in self.variants if not self.safety[each.label].broken]
+        return unbroken if len(unbroken) > 1 else self.variants
+
+    @cached_property
+    def precision_reached(self) -> float:
+        """The widest half of an interval of the headline metric, as a share of its mean or the baseline's."""
+        rows = {(row.label, row.agents): row for row in self.rows_of() if not row.unfinished}
+        gaps = [(gap, rows[gap.baseline, gap.agents]) for gap in self.differences if gap.verdict != "not ranked"]
+        pairs = [*((row, row) for row in rows.values()), *gaps]
+        shares = (Estimate(0, each.low, each.high).reach / abs(of.mean) for each, of in pairs if of.mean)
+        return max(shares, default=0)
 
     @cached_property
     def knees(self) -> dict[str, Knee]:
@@ -215,7 +241,10 @@ class Comparison:
             "conclusion": self.conclusion,
             "rows": [row._asdict() for row in self.rows],
             "differences": [each._asdict() for each in self.differences],
-            "safety": {label: {"verdict": each.verdict, **each._asdict()} for label, each in self.safety.items()},
+            "safety": {
+                label: {"verdict": each.verdict, **to_builtins(each._asdict())} for label, each in self.safety.items()
+            },
+            "sensitivity": self.sensitivity and [each._asdict() for each in self.sensitivity],
             "knees": {label: knee._asdict() for label, knee in self.knees.items()},
             "refused": {each.label: each.refusal for each in self.refused},
             "assumed": {each.key: plain(each.value) for each in self.assumptions},
@@ -234,9 +263,3 @@ class Comparison:
         if metric not in self.metrics:
             raise InputError(unknown("metric", metric, self.metrics))
         return Goal(metric, metric in MORE_IS_BETTER)
-
-
-def speed_goal(variants: Iterable[Variant]) -> Goal:
-    """A deadline cuts the makespan short, so then the score tells who is faster."""
-    timed = any(each.scenario.protocol and each.scenario.tables.deadline for each in variants)
-    return Goal("score", True) if timed else Goal("makespan_s", False)

@@ -4,7 +4,21 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from coordsim.studies.batches.trials import Trial
+from coordsim.studies.scenario import Scenario
+
+SHORT_FUZZ_RUNS = 300
+
+
+class Fuzzed(Struct, frozen=True):
+    """What a study keeps of a fuzzing."""
+
+    verdict: str
+    invariant: str | None
+    runs: int
+    reason: str
 
 
 class Safety(NamedTuple):
@@ -13,17 +27,39 @@ class Safety(NamedTuple):
     runs: int
     violated: dict[str, int]
     """From each promised invariant that timed runs violated to the number of those runs."""
+    stalled: int
+    fuzzed: Fuzzed | None
     waived: dict[str, str]
 
     @property
     def broken(self) -> list[str]:
-        return list(self.violated)
+        """The promised invariants that a timed run or the fuzzer saw violated."""
+        found = self.fuzzed.invariant if self.fuzzed else None
+        return list(dict.fromkeys([*self.violated, *([found] if found else [])]))
 
     @property
     def verdict(self) -> str:
-        return "UNSAFE" if self.broken else "not fuzzed"
+        if self.broken:
+            return "UNSAFE"
+        if self.stalled:
+            return "stalls"
+        found = {None: "not fuzzed", "passed": "passed fuzz"}.get(self.fuzzed and self.fuzzed.verdict, "inconclusive")
+        return found + (f", waives {len(self.waived)}" if self.waived else "")
 
 
-def judge(trials: Sequence[Trial], waived: dict[str, str]) -> Safety:
+def judge(trials: Sequence[Trial], fuzzed: Fuzzed | None) -> Safety:
     violated = Counter(name for each in trials for name in each.violations)
-    return Safety(len(trials), dict(violated.most_common()), waived)
+    stalled = sum(not each.finished for each in trials)
+    return Safety(len(trials), dict(violated.most_common()), stalled, fuzzed, trials[0].waived)
+
+
+def short_fuzz(scenario: Scenario, seed: int) -> Fuzzed:
+    return fuzzed(scenario, seed, SHORT_FUZZ_RUNS)
+
+
+def fuzzed(scenario: Scenario, seed: int, runs: int) -> Fuzzed:
+    """Bounded by runs and not by time, so that it finds the same on any machine."""
+    from coordsim.studies.fuzzing import fuzz
+
+    found = fuzz(scenario, seed=seed, runs=runs)
+    return Fuzzed(found.verdict, found.invariant, found.runs or 0, found.reason)

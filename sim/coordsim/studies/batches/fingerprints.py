@@ -1,0 +1,161 @@
+"""Digests of everything that decides a run, so that a saved result is never given for something else.
+
+The user's code is digested as it stands in memory, since a notebook has no file and a file may have changed
+since it was imported. Installed packages are digested by their source.
+"""
+
+import dis
+import inspect
+import io
+import pickle
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, cached_property, lru_cache
+from hashlib import blake2b
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+from site import getusersitepackages
+from types import CodeType, FunctionType, MappingProxyType, ModuleType
+from typing import Any
+
+import msgspec
+from pydantic import BaseModel
+
+from coordsim.studies.scenario import Scenario
+from coordsim.studies.tables import NAMING
+from coordsim.workloads.tasks import Workload
+
+CACHED_FUNCTION = type(cache(len))
+_LIBRARIES = (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), getusersitepackages())
+_BOOKKEEPING = (
+    *("__pydantic", "_abc_", "__signature__", "__slotnames__", "__dict__", "__weakref__", "__firstlineno__"),
+    *("__builtins__", "__spec__", "__loader__", "__cached__", "__struct_config__", "__annotations__"),
+)
+
+
+def fingerprint(scenario: Scenario) -> str:
+    """Equal only for sealed scenarios whose runs are the same, seed for seed."""
+    settings = {key: value for key, value in scenario.tables if key not in (*NAMING, "tasks", "task", "repo", "seed")}
+    world = (_tasks(scenario.workload), scenario.profile) if scenario.protocol else scenario.tables.model
+    return digest((sys.version, simulator(), settings, world, scenario.protocol, scenario.invariants))
+
+
+def digest(thing: object) -> str:
+    return blake2b(Walk(thing).bytes, digest_size=16).hexdigest()
+
+
+def is_users(module: str | None) -> bool:
+    """Whether a module is the user's own, so that a worker cannot be expected to have it."""
+    if not module or module.partition(".")[0] in ("coordsim", "coordsim_protocols"):
+        return False
+    file = getattr(sys.modules.get(module), "__file__", None)
+    if module == "__main__" or module not in sys.modules:
+        return True
+    return bool(file and file.endswith(".py") and not file.startswith(_LIBRARIES))
+
+
+class Walk(pickle.Pickler):
+    """Pickles an object and the user's code that it reaches, the same way in every process, never to be loaded."""
+
+    def __init__(self, thing: object) -> None:
+        super().__init__(buffer := io.BytesIO())
+        self.fast = True  # No memo, which would tell equal strings apart by their identity.
+        self.seen: dict[int, tuple[int, object]] = {}
+        self.modules: set[str] = set()
+        """The user's modules that were reached."""
+        self.imported: dict[str, ModuleType] = {}
+        """Those that a function imports only when it is called."""
+        self.dump(thing)
+        self.bytes = buffer.getvalue()
+
+    def persistent_id(self, thing: Any) -> object:
+        if isinstance(thing, set | frozenset):
+            return type(thing), sorted(thing, key=repr)
+        if isinstance(thing, MappingProxyType):
+            return dict(thing)
+        if isinstance(thing, CodeType):
+            return thing.co_code, thing.co_consts, thing.co_names, thing.co_varnames, thing.co_exceptiontable
+        if isinstance(thing, staticmethod | classmethod | CACHED_FUNCTION):
+            return type(thing).__name__, thing.__wrapped__
+        if isinstance(thing, property | cached_property):
+            return (thing.fget, thing.fset) if isinstance(thing, property) else (thing.func,)
+        if isinstance(thing, type | FunctionType | ModuleType):
+            return self._definition(thing)
+        return None
+
+    def _definition(self, thing: Any) -> object:
+        module = thing.__name__ if isinstance(thing, ModuleType) else thing.__module__
+        name = getattr(thing, "__qualname__", "")
+        if is_users(module):
+            self.modules.add(module)
+        elif "<" not in name:
+            return module, name, _package((module or "").partition(".")[0])
+        if id(thing) in self.seen:
+            return ("again", self.seen[id(thing)][0])
+        self.seen[id(thing)] = len(self.seen), thing
+        members = {key: value for key, value in vars(thing).items() if not key.startswith(_BOOKKEEPING)}
+        if isinstance(thing, FunctionType):
+            return name, members, self._function(thing)
+        return name, members, getattr(thing, "__bases__", ()), _defaults(thing)
+
+    def _function(self, function: FunctionType) -> object:
+        used: dict[str, object] = {}
+        if is_users(function.__globals__.get("__name__", "__main__")):
+            for step in _instructions(function.__code__):
+                if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in function.__globals__:
+                    used[step.argval] = function.__globals__[step.argval]
+                elif step.opname == "IMPORT_NAME":
+                    used |= self._import(step.argval, function.__globals__.get("__package__"))
+        closure = inspect.getclosurevars(function).nonlocals
+        return function.__code__, function.__defaults__, function.__kwdefaults__, closure, used
+
+    def _import(self, name: str, package: str | None) -> dict[str, object]:
+        """What an import inside a function may bring in. A package stands for all its files."""
+        brought: dict[str, object] = {}
+        for each in filter(None, (name, package)):
+            with suppress(ImportError):
+                module = import_module(each)
+                own = is_users(each)
+                brought[f"import {each}"] = module, _source(module) if own else ""
+                self.imported |= {each: module} if own and not hasattr(module, "__path__") else {}
+        return brought
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _instructions(constant)
+
+
+def _defaults(kind: Any) -> object:
+    if isinstance(kind, type) and issubclass(kind, BaseModel):
+        return {key: (repr(field.default), field.default_factory) for key, field in kind.model_fields.items()}
+    return None
+
+
+@lru_cache(maxsize=4)
+def _tasks(workload: Workload) -> bytes:
+    return blake2b(msgspec.msgpack.encode([list(workload.tasks.values()), workload.fitted_duration])).digest()
+
+
+@cache
+def simulator() -> dict[str, str]:
+    """The versions of the code that every run goes through."""
+    return {"coordsim": _package("coordsim") + _package("coordsim_protocols"), "numpy": version("numpy")}
+
+
+@cache
+def _package(name: str) -> str:
+    return "" if not name or name in sys.stdlib_module_names else _source(import_module(name))
+
+
+def _source(module: ModuleType) -> str:
+    hasher = blake2b(digest_size=16)
+    files = [file for folder in getattr(module, "__path__", ()) for file in sorted(Path(folder).rglob("*.py"))]
+    for file in files or filter(None, [getattr(module, "__file__", None)]):
+        hasher.update(Path(file).read_bytes())
+    return hasher.hexdigest()
