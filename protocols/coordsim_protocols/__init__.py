@@ -70,6 +70,8 @@ _PLACES = {
     },
     "model": {
         "two-phase-commit": "classics.two_phase_commit:two_phase_commit",
+        "peterson": "classics.peterson:peterson",
+        "die-hard": "classics.die_hard:die_hard",
         "incidents/claimed-never-started": "incidents.claimed_never_started:claimed_never_started",
         "incidents/forgotten-worker": "incidents.forgotten_worker:forgotten_worker",
         "incidents/green-plus-green": "incidents.green_plus_green:green_plus_green",

@@ -54,6 +54,7 @@ from .settings import Share as Share
 from .settings import assumed as assumed
 from .settings import measured as measured
 from .settings import published as published
+from .studies.checking import check as check
 from .studies.comparison.comparing import compare as compare
 from .studies.comparison.result import Comparison as Comparison
 from .studies.cross_check import cross_check as cross_check

@@ -10,7 +10,6 @@ from coordsim import (
     Model,
     Service,
     Sometimes,
-    Table,
     announce,
     on,
     operation,
@@ -43,32 +42,31 @@ class Message(Service):
         return self.content
 
 
-class Phases:
-    def __init__(self, managers: int) -> None:
-        self.managers = managers
-        self.decided: Table[str, str] = Table()
-
-
-class Agreement(Phases, Always):
+class Agreement(Always):
     """No resource manager commits while another aborts."""
+
+    def __init__(self) -> None:
+        self.outcome: str | None = None
 
     @on(Entered)
     def entered(self, event: Entered) -> str | None:
-        self.decided[event.manager] = event.phase
-        rival = next((name for name, phase in self.decided.items() if phase != event.phase), None)
-        return f"{event}, but {rival} is {self.decided[rival]}" if rival else None
+        self.outcome = self.outcome or event.phase
+        return None if event.phase == self.outcome else f"{event}, but another is {self.outcome}"
 
 
-class AllCommit(Phases, Sometimes):
+class AllCommit(Sometimes):
     """Every resource manager commits."""
 
     phase = COMMITTED
     required = False
 
+    def __init__(self, managers: int) -> None:
+        self.missing = managers
+
     @on(Entered)
     def entered(self, event: Entered) -> bool:
-        self.decided[event.manager] = event.phase
-        return list(self.decided.values()) == [self.phase] * self.managers
+        self.missing -= event.phase == self.phase
+        return not self.missing
 
 
 class AllAbort(AllCommit):
@@ -109,6 +107,6 @@ def two_phase_commit(agents: int = 3) -> Model:
     for name in names:
         model.actor(name, partial(manage, name, votes[name], decision), WORKING)
     model.actor("coordinator", partial(coordinate, votes, decision), (False, frozenset()))
-    model.invariant(Agreement(agents), AllCommit(agents), AllAbort(agents))
+    model.invariant(Agreement(), AllCommit(agents), AllAbort(agents))
     model.interchangeable.append(names)
     return model

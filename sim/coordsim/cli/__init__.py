@@ -5,6 +5,7 @@ import sys
 import typer
 
 from coordsim.cli.auditing import audit
+from coordsim.cli.checking import check
 from coordsim.cli.comparing import compare
 from coordsim.cli.importing import import_
 from coordsim.cli.listing import list_
@@ -21,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-COMMANDS = [run, compare, audit, import_, profile, list_]
+COMMANDS = [run, compare, check, audit, import_, profile, list_]
 for command in COMMANDS:
     app.command(command.__name__.rstrip("_"))(command)
 

@@ -1,5 +1,6 @@
 """Whether the work can still finish from a state, once faults have stopped."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 
 from coordsim.drivers.space import Space, State
@@ -30,17 +31,18 @@ def state_after(space: Space, moves: Sequence[Move]) -> State:
 class Endings:
     """Explores what follows a state without faults, and remembers the answers."""
 
-    def __init__(self, space: Space, most_states: int = MOST_STATES) -> None:
-        self.space, self.most_states = space, most_states
+    def __init__(self, space: Space, most_states: int = MOST_STATES, beyond_caps: bool = False) -> None:
+        self.space, self.most_states, self.beyond_caps = space, most_states, beyond_caps
         self._finishes: dict[State, bool] = {}
         self.explored = 0
 
     def can_finish(self, start: State) -> bool | None:
         """Whether some way leads to a state that owes nothing. None if there are too many states to tell."""
         parents: dict[State, State | None] = {start: None}
-        stack, capped = [start], False
+        stack, capped = deque([start]), False
         while stack and len(parents) <= self.most_states:
-            state = stack.pop()
+            # Beyond the caps a path may have no end, so the nearest states come first.
+            state = stack.popleft() if self.beyond_caps else stack.pop()
             known = self._finishes.get(state)
             if known or not debts(self.space, state):
                 ancestor: State | None = state
@@ -100,7 +102,7 @@ class Endings:
         self.explored += 1
         for edge, effect, after, _ in self.space.successors(state):
             if edge.offer.move.fault is None:
-                yield edge.offer.move, after, effect.events in self.space.caps
+                yield edge.offer.move, after, effect.events in self.space.caps and not self.beyond_caps
 
 
 def _way(ways: dict[State, tuple[State, Move] | None], state: State) -> list[Move]:

@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterator
 from typing import Any
 
 from coordsim.drivers.turns import Local, Turns
+from coordsim.errors import ModelError
 from coordsim.kernel.blame import blaming
 from coordsim.kernel.events import Event, Finally, Recorder, Value
 from coordsim.kernel.faults import COMPACTION, CRASH, HALT, Budget
@@ -34,6 +35,10 @@ State = tuple[int, ...]
 Crew = tuple[str, tuple[Local, ...]]
 Events = tuple[Event, ...]
 NO_EVENTS = 0
+IMPURE_GUARD = (
+    "the `when` of {call} changes a service or emits an event, which is hidden state: "
+    "it may be tested any number of times. Make the change in the operation itself"
+)
 
 
 class Column:
@@ -88,6 +93,9 @@ class Space:
         self.events: list[Events] = [()]
         self.caps: dict[int, Capped] = {}
         """The ids of events after which an exhaustive search goes no further."""
+        self.stepped: list[tuple[Edge, tuple[int, ...]]] = []
+        self.watched: list[tuple[int, int, int]] = []
+        """The arguments of `effect`, and of `watch`, for which the real code has been run."""
         self._event_ids: dict[Frozen, int] = {freeze(()): NO_EVENTS}
         self._edges: list[dict[int, list[Edge]]] = [{} for _ in self.movers]
         self._applied: dict[Hashable, tuple[Any, tuple[int, ...], Events] | None] = {}
@@ -97,20 +105,20 @@ class Space:
         started = [self._restarted(place) for place in range(len(model.crews))]
         values = [*((UP, crew) for crew, _ in started), *services.values(), *invariants.values(), self.budget.full]
         row = [column.id(value) for column, value in zip(self.columns, values, strict=True)]
-        self.initial_findings = self._watch_all(row, self._events_id(sum((events for _, events in started), ())))
+        self.initial_events = self.events_id(sum((events for _, events in started), ()))
+        self.initial_findings = self.watch_all(row, self.initial_events)
         self.initial: State = tuple(row)
 
     def successors(self, state: State) -> Iterator[tuple[Edge, Effect, State, tuple[Finding, ...]]]:
         """Every move that a search may make, with the state that it leads to and what the invariants find."""
-        unblocked = [
-            (edge, effect)
-            for column in self.movers
-            for edge in self.edges(column, state[column])
-            if (effect := self.effect(edge, tuple([state[each] for each in edge.services])))
-        ]
-        busy, left = any(edge.busy for edge, _ in unblocked), self.columns[-1].values[state[-1]]
-        for edge, effect in unblocked:
-            if is_allowed(edge.offer, busy, self.budget, left):
+        edges = [edge for column in self.movers for edge in self.edges(column, state[column])]
+        busy = any(edge.busy and self.effect(edge, tuple([state[each] for each in edge.services])) for edge in edges)
+        left = self.columns[-1].values[state[-1]]
+        for edge in edges:
+            # A move that is not allowed is never computed, since the code behind it may be unreachable.
+            if is_allowed(edge.offer, busy, self.budget, left) and (
+                effect := self.effect(edge, tuple([state[each] for each in edge.services]))
+            ):
                 row = list(state)
                 findings = self.apply(row, edge, effect)
                 yield edge, effect, tuple(row), findings
@@ -122,7 +130,7 @@ class Space:
             row[column] = value
         if edge.offer.move.fault:
             row[-1] = self.spend(row[-1], edge.offer.move.fault)
-        return self._watch_all(row, effect.events)
+        return self.watch_all(row, effect.events)
 
     def spend(self, left: int, fault: str) -> int:
         return self.columns[-1].id(self.budget.spend(self.columns[-1].values[left], fault))
@@ -138,6 +146,7 @@ class Space:
         """What an edge does when its services have these ids, or None if it is blocked."""
         if services not in edge.effects:
             edge.effects[services] = self._new_effect(edge, services)
+            self.stepped.append((edge, services))
         return edge.effects[services]
 
     def watch(self, column: int, source: int, events: int) -> tuple[int, tuple[Finding, ...]]:
@@ -153,6 +162,7 @@ class Space:
                         world.publish(event)
                     after = self.columns[column].id(snapshot(world.invariants[name]))
                 self._watched[key] = after, tuple(world.findings)
+                self.watched.append(key)
             else:
                 self._watched[key] = source, ()
         return self._watched[key]
@@ -165,7 +175,7 @@ class Space:
                 self._debts[column, source] = unmet(invariant) if isinstance(invariant, Finally) else None
         return self._debts[column, source]
 
-    def _watch_all(self, row: list[int], events: int) -> tuple[Finding, ...]:
+    def watch_all(self, row: list[int], events: int) -> tuple[Finding, ...]:
         found: tuple[Finding, ...] = ()
         for column in self.invariant_columns if events else ():
             row[column], findings = self.watch(column, row[column], events)
@@ -206,9 +216,9 @@ class Space:
             assert applied
             _, services, events = applied
             if edge.offer.timer:
-                return Effect(services[0], services, self._events_id(events))
+                return Effect(services[0], services, self.events_id(events))
             crew, announced = self._befall(edge.column, column.values[edge.source], str(move.branch))
-            return Effect(column.id(crew), services, self._events_id(events + announced))
+            return Effect(column.id(crew), services, self.events_id(events + announced))
         _, locals_ = column.values[edge.source]
         local = next(each for each in locals_ if each.actor.name == move.actor)
         with blaming(local.stack.copy):
@@ -218,7 +228,7 @@ class Space:
             result, services, events = applied
             reached, announced = self.turns.advance(local, edge.offer.answer(result))
             crew = UP, tuple(reached if each is local else each for each in locals_)
-            return Effect(column.id(crew), services, self._events_id(events + announced))
+            return Effect(column.id(crew), services, self.events_id(events + announced))
 
     def _applied_once(self, edge: Edge, services: tuple[int, ...]) -> tuple[Any, tuple[int, ...], Events] | None:
         """The part of a step that happens in the services, which is the same whoever calls."""
@@ -236,7 +246,10 @@ class Space:
         world = World(self.model, [recorder], (states, {}))
         if offer.call:
             operation = Operation(world, offer.call[0])
-            if not world.can(operation, offer.call[1]):
+            ready = world.can(operation, offer.call[1])
+            if operation.ready and (recorder.events or any(snapshot(world.services[n]) != states[n] for n in states)):
+                raise ModelError(IMPURE_GUARD.format(call=offer.call[0]))
+            if not ready:
                 return None
             result = world.perform(operation, offer.call[1], offer.move.fault)
         elif offer.timer:
@@ -254,15 +267,15 @@ class Space:
         elif happening == RESTART:
             locals_, events = self._restarted(place)
         elif happening == COMPACTION:
-            host, events = self.turns.start(locals_[0].actor)
+            host, events = self.turns.start(locals_[0].actor, locals_[0].actor.memory)
             locals_ = (host, *locals_[1:])
         return (status, locals_), events
 
     def _restarted(self, place: int) -> tuple[tuple[Local, ...], Events]:
-        started = [self.turns.start(actor) for actor in self.model.crews[place]]
+        started = [self.turns.start(actor, actor.memory) for actor in self.model.crews[place]]
         return tuple(local for local, _ in started), sum((events for _, events in started), ())
 
-    def _events_id(self, events: Events) -> int:
+    def events_id(self, events: Events) -> int:
         number = self._event_ids.setdefault(freeze(events), len(self.events))
         if number == len(self.events):
             self.events.append(events)

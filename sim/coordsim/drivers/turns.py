@@ -1,5 +1,7 @@
 """Memoised actors. An actor's state is its memory and the results that it has seen since its checkpoint."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from coordsim.kernel.blame import Line, blame, blaming
@@ -27,6 +29,13 @@ class Local:
             self.asked = freeze(thread.request)
         self.after: dict[Frozen, tuple[Local, tuple[Event, ...]]] = {}
 
+    def path(self) -> "list[Local]":
+        """The states from its checkpoint to this one."""
+        path = [self]
+        while path[-1].parent:
+            path.append(path[-1].parent)
+        return path[::-1]
+
 
 class Turns:
     """Finds each step of each actor once, by replaying its coroutine from the checkpoint."""
@@ -34,46 +43,49 @@ class Turns:
     def __init__(self, faults_on: frozenset[str]) -> None:
         self.faults_on = faults_on
         self.checkpoints: dict[tuple[str, Frozen], Local] = {}
+        self.locals: list[Local] = []
+        """Every state within a turn, in the order in which they were met."""
+        self._announced: list[Event] = []
 
-    def start(self, actor: Actor) -> tuple[Local, tuple[Event, ...]]:
-        """An actor with its first memory, and what it announces before its first step."""
-        events: list[Event] = []
-        thread = Thread(actor, self.faults_on, events.append)
-        try:
-            with blaming():
-                thread.start(actor.memory)
-                return self._checkpoint(thread, []), tuple(events)
-        finally:
-            thread.discard()
+    def start(self, actor: Actor, memory: Any) -> tuple[Local, tuple[Event, ...]]:
+        """An actor that begins a turn with some memory, and what it announces before its first step."""
+        with self._started(actor, memory) as thread:
+            return self._checkpoint(thread, []), tuple(self._announced)
 
     def advance(self, local: Local, answer: Any) -> tuple[Local, tuple[Event, ...]]:
         """Where an actor gets to when its await gives `answer`, and what it announces on the way."""
         key = freeze(answer)
         if key not in local.after:
-            events: list[Event] = []
-            thread = Thread(local.actor, self.faults_on, events.append)
-            try:
-                with blaming():
-                    self._replay(thread, local)
-                    events.clear()
-                    thread.resume(answer)
-                reached = (
-                    self._checkpoint(thread, local.stack) if thread.at_checkpoint else Local(thread, local, answer)
-                )
-            finally:
-                thread.discard()
-            local.after[key] = reached, tuple(events)
+            with self.replayed(local) as thread:
+                self._announced.clear()
+                thread.resume(answer)
+                if thread.at_checkpoint:
+                    reached = self._checkpoint(thread, local.stack)
+                else:
+                    self.locals.append(reached := Local(thread, local, answer))
+            local.after[key] = reached, tuple(self._announced)
         return local.after[key]
 
-    def _replay(self, thread: Thread, local: Local) -> None:
-        path = [local]
-        while path[-1].parent:
-            path.append(path[-1].parent)
-        thread.start(local.memory)
-        for earlier in reversed(path):
-            if earlier.parent:
-                thread.resume(earlier.answer)
-            _confirm(thread, earlier)
+    @contextmanager
+    def replayed(self, local: Local) -> Iterator[Thread]:
+        """A real coroutine in this state."""
+        with self._started(local.actor, local.memory) as thread:
+            for earlier in local.path():
+                if earlier.parent:
+                    thread.resume(earlier.answer)
+                _confirm(thread, earlier)
+            yield thread
+
+    @contextmanager
+    def _started(self, actor: Actor, memory: Any) -> Iterator[Thread]:
+        self._announced.clear()
+        thread = Thread(actor, self.faults_on, self._announced.append)
+        try:
+            with blaming():
+                thread.start(memory)
+                yield thread
+        finally:
+            thread.discard()
 
     def _checkpoint(self, thread: Thread, returned_from: list[Line]) -> Local:
         with blaming(lambda: returned_from or thread.stack()):

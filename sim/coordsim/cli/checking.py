@@ -1,0 +1,66 @@
+"""`coordsim check`."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import coordsim
+from coordsim.cli.common import Json, ScenarioName, finish, notice, stdout_kept_clear, takes_scenario
+
+
+@takes_scenario
+def check(
+    scenario: ScenarioName,
+    no_reduce: Annotated[bool, Option("--no-reduce", help="Do not reduce the search by symmetry.")] = False,
+    safety_only: Annotated[bool, Option("--safety-only", help="Do not check that the work can always finish.")] = False,
+    seconds: Annotated[float | None, Option(metavar="T", help="Give up after this long; 300 by default.")] = None,
+    max_states: Annotated[int | None, Option(metavar="N", help="Give up after this many states.")] = None,
+    max_memory: Annotated[
+        float | None, Option(metavar="MB", help="Give up at this much memory; at most 2000 by default.")
+    ] = None,
+    save: Annotated[Path | None, Option(metavar="FILE", help="Write a failure, for `replay`.")] = None,
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Check every interleaving and fault placement of a small team."""
+    with stdout_kept_clear(), _progress_line() as progress:
+        verdict = coordsim.check(
+            scenario,
+            reduce=not no_reduce,
+            safety_only=safety_only,
+            seconds=seconds,
+            max_states=max_states,
+            max_memory=max_memory,
+            progress=progress,
+            **options,
+        )
+    if save and verdict.counterexample:
+        verdict.save(save)
+    finish(verdict, as_json, verdict.status)
+
+
+@contextmanager
+def _progress_line() -> Iterator[Callable[[str], None]]:
+    """On a terminal, one line that is rewritten each second. In a log, a line every ten."""
+    on_terminal = sys.stderr.isatty()
+    interval, started, shown = 1 if on_terminal else 10, time.monotonic(), 0
+
+    def show(reached: str) -> None:
+        nonlocal shown
+        if (elapsed := int(time.monotonic() - started)) >= shown + interval:
+            shown, line = elapsed, f"checking: {reached}, after {elapsed}s"
+            if on_terminal:
+                print(f"\r{line}\x1b[K", end="", file=sys.stderr, flush=True)
+            else:
+                notice(line)
+
+    try:
+        yield show
+    finally:
+        if shown and on_terminal:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,120 @@
+"""From a model to a conclusion: search, confirm what was found on the real code, and refuse an empty pass."""
+
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import copy
+
+from coordsim.drivers.endings import Endings, state_after
+from coordsim.drivers.exhaustive.limits import Limits, Stopped, TooLarge, Watchdog
+from coordsim.drivers.exhaustive.renaming import Asymmetry
+from coordsim.drivers.exhaustive.search import Failure, Search
+from coordsim.drivers.exhaustive.walks import DIFFERS, confirm_on_fresh_objects
+from coordsim.drivers.hidden import no_hidden_state
+from coordsim.drivers.replay import Counterexample, replay
+from coordsim.errors import ModelError, unknown
+from coordsim.kernel import Model, Sometimes
+
+
+class Checker:
+    """After `run`, a `counterexample` means violated, a `doubt` means inconclusive, and neither means passed."""
+
+    def __init__(self, model: Model, reduce: bool, progress: bool) -> None:
+        self.model, self.progress = _promised(model), progress
+        self.groups = _groups(model) if reduce else []
+        """The groups of interchangeable actors by which the search is reduced."""
+        self.dropped: dict[tuple[str, ...], str] = {}
+        """Those that turned out not to be interchangeable, and how."""
+        self.search: Search | None = None
+        self.counterexample: Counterexample | None = None
+        self.doubt = ""
+        self.too_large = False
+
+    def run(self, limits: Limits, seed: int, report: Callable[[Search], None]) -> None:
+        if self.model.timed_only:
+            self.doubt = "its promises depend on how long things take, which a search ignores; use `run` or `compare`"
+            return
+        watchdog = Watchdog(limits, lambda: report(self.search) if self.search else None)
+        with no_hidden_state(self.model), _no_cycle_collection():
+            try:
+                search, failure = self._search(limits.states, watchdog.look)
+                if failure:
+                    self.counterexample = _confirmed(search, failure)
+                else:
+                    self.doubt = _emptiness(search)
+                    confirm_on_fresh_objects(search, seed)
+            except Stopped as stopped:
+                self.doubt, self.too_large = str(stopped), isinstance(stopped, TooLarge)
+            except MemoryError:
+                self.doubt, self.too_large = "the machine ran out of memory", True
+            except KeyboardInterrupt:
+                self.doubt = "the search was interrupted"
+
+    def _search(self, most_states: int, pulse: Callable[[], None]) -> tuple[Search, Failure | None]:
+        while True:
+            try:
+                self.search = Search(self.model, self.groups, self.progress, pulse)
+                return self.search, self.search.run(most_states)
+            except Asymmetry as asymmetry:
+                self.groups.remove(asymmetry.group)
+                self.dropped[asymmetry.group] = str(asymmetry)
+
+
+def _promised(model: Model) -> Model:
+    """The model without its waived invariants, which can then neither fail nor multiply the states."""
+    promised = copy(model)
+    promised.invariants = {}
+    promised.invariant(*(each for name, each in model.invariants.items() if name not in model.waived))
+    return promised
+
+
+def _groups(model: Model) -> list[tuple[str, ...]]:
+    groups = list(dict.fromkeys(tuple(group) for group in model.interchangeable))
+    names = [name for group in groups for name in group]
+    for name in names:
+        if name not in model.actors:
+            raise ModelError(f"interchangeable: {unknown('actor', name, model.actors)}")
+    if len(set(names)) < len(names):
+        raise ModelError(f"interchangeable: {max(names, key=names.count)} is listed twice")
+    return [group for group in groups if len(group) > 1]
+
+
+def _confirmed(search: Search, failure: Failure) -> Counterexample:
+    moves, loop = failure.moves, 0
+    if failure.doomed:
+        endings, state = Endings(search.space, beyond_caps=True), state_after(search.space, moves)
+        if endings.can_finish(state) is False:
+            ending, loop = endings.lasso(state)
+            moves = moves + ending
+    replayed = replay(search.space.model, moves, loop=loop, doomed=failure.doomed)
+    if replayed.counterexample is None:
+        raise ModelError(DIFFERS.format(how="a failure that the search found did not happen again"))
+    return replayed.counterexample
+
+
+def _emptiness(search: Search) -> str:
+    """Why a search that found nothing wrong is still no pass, if it is not."""
+    caps = " or ".join(sorted(f"the cap of {cap.limit} on {cap.what}" for cap in search.monitors.caps))
+    if caps and search.visited.count == 1:
+        return f"no step can be taken without passing {caps}"
+    if caps and search.has_goal and not search.goal_reached:
+        return f"the work never finishes within {caps}"
+    if search.progress_in_doubt:
+        return f"from some states the work does not finish within {caps}, and no way was found beyond"
+    missed = [
+        f"{name} ({each.promise.rstrip('.')})"
+        for name, each in search.space.model.invariants.items()
+        if isinstance(each, Sometimes) and each.required and name not in search.monitors.reached
+    ]
+    return f"no run reaches {' or '.join(missed)}, so a pass would say too little" if missed else ""
+
+
+@contextmanager
+def _no_cycle_collection() -> Iterator[None]:
+    """A search keeps nearly all that it makes, so looking through the old objects for garbage only costs time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(20_000, 1_000_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)

@@ -1,0 +1,51 @@
+"""What stops a search that is too large."""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import psutil
+
+MEGABYTE = 1 << 20
+_LOOK_EVERY_S = 0.05
+
+
+class Limits(NamedTuple):
+    """How long a search may take, how many states it may visit, and how much memory it may add to the process."""
+
+    seconds: float
+    states: int
+    megabytes: float
+
+
+class Stopped(Exception):
+    """A search cannot come to a verdict. The message says why."""
+
+
+class TooLarge(Stopped):
+    """A search met one of its limits."""
+
+
+class Watchdog:
+    """Enforces the limits of time and memory. `report` is called a few times a second."""
+
+    def __init__(self, limits: Limits, report: Callable[[], None]) -> None:
+        self._limits, self._report, self._process = limits, report, psutil.Process()
+        self._started, self._resident = time.monotonic(), self._process.memory_info().rss
+        self._next_look = self._started
+
+    def look(self) -> None:
+        """Raise `TooLarge` if a limit has been passed. It is cheap enough to call at every step."""
+        if (now := time.monotonic()) < self._next_look:
+            return
+        self._next_look = now + _LOOK_EVERY_S
+        if now - self._started > self._limits.seconds:
+            raise TooLarge(f"the search reached its time limit of {self._limits.seconds:g} s")
+        if self._process.memory_info().rss - self._resident > self._limits.megabytes * MEGABYTE:
+            raise TooLarge(f"the search reached its memory limit of {self._limits.megabytes:,.0f} MB")
+        self._report()
+
+
+def spare_megabytes() -> float:
+    """Half of the memory that is free, since a table that doubles may overshoot the limit."""
+    return float(psutil.virtual_memory().available) / 2 / MEGABYTE

@@ -1,0 +1,149 @@
+"""What becomes of each part of a state when interchangeable actors trade names."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+from coordsim.drivers.space import Edge, Space
+from coordsim.drivers.turns import Local
+from coordsim.kernel.frozen import Constant, Frozen, freeze, thaw
+from coordsim.kernel.moves import branches
+from coordsim.kernel.requests import Failure, Select, Target, Wait, target
+from coordsim.kernel.services import Handle, handle
+
+
+class Asymmetry(Exception):
+    """Actors that were declared interchangeable are not. The message says where they differ."""
+
+    group: tuple[str, ...]
+
+
+class Renaming:
+    """One permutation of names. A name is replaced wherever it stands as a whole word, as in `agent-1/heartbeat`."""
+
+    def __init__(self, space: Space, names: Mapping[str, str]) -> None:
+        self.space, self.names = space, names
+        either = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+        self._words = re.compile(rf"(?<![^\W_])(?:{either})(?![^\W_])")
+        self._frozen: dict[Frozen, Frozen] = {}
+        self._locals: dict[Local, Local] = {}
+        self._events: dict[int, int] = {}
+        self._edges: dict[Edge, Edge] = {}
+        self._ids: list[dict[int, int]] = [{} for _ in space.columns]
+        self.columns = [*self._places(space.movers), *self._places(space.invariant_columns), len(space.columns) - 1]
+        """Where the value of each column goes."""
+
+    def value(self, column: int, source: int) -> int:
+        """The id of a renamed value, in the column that it goes to."""
+        known = self._ids[column]
+        if source not in known:
+            value = self.space.columns[column].values[source]
+            if column < len(self.space.model.crews):
+                value = value[0], tuple(map(self._local, value[1]))
+            elif column < len(self.columns) - 1:
+                value = self._part(value)
+            known[source] = self.space.columns[self.columns[column]].id(value)
+        return known[source]
+
+    def events(self, events: int) -> int:
+        if events not in self._events:
+            self._events[events] = self.space.events_id(self._renamed(self.space.events[events]))
+        return self._events[events]
+
+    def edge(self, edge: Edge) -> Edge:
+        """The edge that does the same under the new names."""
+        if edge not in self._edges:
+            self.match_edges(edge.column, edge.source)
+        return self._edges[edge]
+
+    def match_edges(self, column: int, source: int) -> None:
+        """Pair off the edges of a value with those of the renamed value."""
+        ours = self.space.edges(column, source)
+        theirs = self.space.edges(self.columns[column], self.value(column, source))
+        order = _matching([self._part(_edge_shape(each)) for each in ours], map(_edge_shape, theirs))
+        if order is None:
+            raise self._unlike(self.space.columns[column].name)
+        self._edges.update(zip(ours, map(theirs.__getitem__, order), strict=True))
+
+    def _places(self, columns: range) -> list[int]:
+        places = {self.space.columns[column].name: column for column in columns}
+        for name in places:
+            if self._part(name) not in places:
+                raise Asymmetry(f"there is a {name} but no {self._part(name)}")
+        return [places[self._part(name)] for name in places]
+
+    def _local(self, local: Local) -> Local:
+        if local not in self._locals:
+            turns = self.space.turns
+            for step in local.path():
+                if step in self._locals:
+                    continue
+                if step.parent:
+                    parent = self._locals[step.parent]
+                    self._locals[step] = turns.advance(parent, self._answer(step.parent, step.answer, parent))[0]
+                elif actor := self.space.model.actors.get(name := self._part(step.actor.name)):
+                    self._locals[step] = turns.start(actor, self._renamed(step.memory))[0]
+                else:
+                    raise Asymmetry(f"there is a {step.actor.name} but no {name}")
+        return self._locals[local]
+
+    def _answer(self, ours: Local, answer: Any, theirs: Local) -> Any:
+        """A select may list its branches in another order, and its answer counts them."""
+        if type(ours.request) is not Select or type(answer) is Failure:
+            return self._renamed(answer)
+        order = _matching(map(self._part, _branch_shapes(ours)), _branch_shapes(theirs))
+        if order is None:
+            raise self._unlike(ours.actor.name)
+        return order[answer[0]], self._renamed(answer[1])
+
+    def _unlike(self, name: str) -> Asymmetry:
+        return Asymmetry(f"{name} and {self._part(name)} have different steps on offer in like states")
+
+    def _renamed(self, value: Any) -> Any:
+        return thaw(self._part(freeze(value)))
+
+    def _part(self, frozen: Frozen) -> Frozen:
+        kind = type(frozen)
+        if kind is not tuple and kind is not str and kind is not frozenset:
+            return frozen
+        if (renamed := self._frozen.get(frozen)) is None:
+            if kind is str:
+                renamed = self._words.sub(lambda found: self.names[found[0]], frozen)
+            elif kind is tuple and frozen[0] is Constant:
+                renamed = freeze(self._constant(frozen[2]))
+            else:
+                renamed = kind(map(self._part, frozen))
+            self._frozen[frozen] = renamed
+        return renamed
+
+    def _constant(self, value: Any) -> Any:
+        if type(value) is Target:
+            return target(self._part(value.service), value.method)
+        return handle(value._kind, self._part(value._name)) if type(value) is Handle else value
+
+
+def _edge_shape(edge: Edge) -> Frozen:
+    """All that tells an edge from its mover's others, but for its place among them."""
+    offer, move = edge.offer, edge.offer.move
+    which = offer.timer[0] if offer.timer else move.branch if isinstance(move.branch, str) else None
+    return freeze((move.actor, which, move.fault, offer.kind, offer.call, offer.result))
+
+
+def _branch_shapes(local: Local) -> list[Frozen]:
+    return [freeze((each.kind, each.then) if type(each) is Wait else each) for each in branches(local.request)]
+
+
+def _matching(ours: Iterable[Hashable], theirs: Iterable[Hashable]) -> list[int] | None:
+    """The place of each of ours among theirs, with equals kept in order, unless they are not the same things."""
+    numbered, places = _numbered(ours), _numbered(theirs)
+    return [places[each] for each in numbered] if numbered.keys() == places.keys() else None
+
+
+def _numbered(shapes: Iterable[Hashable]) -> dict[tuple[Hashable, int], int]:
+    seen: Counter[Hashable] = Counter()
+    numbered = {}
+    for place, shape in enumerate(shapes):
+        numbered[shape, seen[shape]] = place
+        seen[shape] += 1
+    return numbered

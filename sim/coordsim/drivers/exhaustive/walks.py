@@ -1,0 +1,60 @@
+"""The last guard against a false pass: sample runs on fresh objects must go just as the memoised steps say."""
+
+from random import Random
+
+from coordsim.drivers.exhaustive.search import Search
+from coordsim.drivers.space import State
+from coordsim.drivers.stepwise import Stepwise
+from coordsim.errors import ModelError
+from coordsim.kernel.blame import Line, blame
+from coordsim.kernel.frozen import freeze, snapshot
+
+FEWEST_STEPS, MOST_STEPS = 200, 2000
+FAULT_WEIGHT = 0.05
+"""Faults are picked less often than other moves, or a walk would spend them all in its first steps."""
+
+DIFFERS = (
+    "a fresh run went differently from the search ({how}), so the model has hidden state. Services, invariants and "
+    "actors may depend on nothing but their own attributes, arguments, memory and results"
+)
+
+
+def confirm_on_fresh_objects(search: Search, seed: int) -> None:
+    """Raise a `ModelError` unless some random runs of the real code stay within what the search visited."""
+    random, states = Random(seed), list[State]()
+    while len(states) < min(max(search.visited.count // 20, FEWEST_STEPS), MOST_STEPS):
+        states += _walk(search, random)
+    if not search.has_visited(states):
+        raise ModelError(DIFFERS.format(how="it reached a state that the search had not"))
+
+
+def _walk(search: Search, random: Random) -> list[State]:
+    space, states = search.space, [search.space.initial]
+    with Stepwise(space.model) as run:
+
+        def differs(how: str, stack: list[Line]) -> ModelError:
+            return blame(DIFFERS.format(how=how), stack)
+
+        for _ in range(2 * search.depth + 10):
+            expected = {edge.offer.move: (edge, *rest) for edge, *rest in space.successors(states[-1])}
+            offers = {offer.move: offer for offer in run.allowed()}
+            for move in (*offers, *expected):
+                if move not in offers or move not in expected or offers[move] != expected[move][0].offer:
+                    thread = run.threads.get(move.actor)
+                    raise differs(f"{move.actor} had other steps on offer", thread.stack() if thread else [])
+            if not offers:
+                break
+            move = random.choices(list(offers), [FAULT_WEIGHT if move.fault else 1 for move in offers])[0]
+            edge, effect, state, findings = expected[move]
+            step = run.take(offers[move])
+            if freeze(step.events) != freeze(space.events[effect.events]) or set(step.findings) != set(findings):
+                raise differs(f"a step of {move.actor} had other events or findings", list(step.stack))
+            for parts, columns in (run.world.services, edge.services), (run.world.invariants, space.invariant_columns):
+                for column in columns:
+                    name = space.columns[column].name
+                    if snapshot(parts[name]) != space.columns[column].values[state[column]]:
+                        raise differs(f"a step of {move.actor} left {name} in another state", list(step.stack))
+            if effect.events in space.caps:
+                break
+            states.append(state)
+    return states

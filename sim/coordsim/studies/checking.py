@@ -1,0 +1,171 @@
+"""`check`: every interleaving and every placement of faults, for a small team."""
+
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, Unpack
+
+from coordsim.drivers.exhaustive.checker import Checker
+from coordsim.drivers.exhaustive.limits import Limits, spare_megabytes
+from coordsim.drivers.exhaustive.search import Search
+from coordsim.errors import InputError
+from coordsim.kernel import Always, Finally, Model, Sometimes
+from coordsim.kernel.faults import Budget
+from coordsim.reports.text import counted
+from coordsim.studies.scenario import Options, Scenario, load_scenario
+from coordsim.studies.sources import Source
+from coordsim.studies.verdicts import Coverage, Verdict
+
+SECONDS = 300.0
+MEGABYTES = 2000.0
+MOST_STATES = 2_000_000_000
+"""States are numbered in 32 bits."""
+
+
+def check(
+    scenario: "Source | Scenario",
+    *,
+    reduce: bool = True,
+    safety_only: bool = False,
+    seconds: float | None = None,
+    max_states: int | None = None,
+    max_memory: float | None = None,
+    progress: Callable[[str], None] | None = None,
+    **options: Unpack[Options],
+) -> Verdict:
+    """Visit every state of a scenario, and give the shortest run that breaks a promise, if there is one.
+
+    reduce: visit only one of the states that differ in which of some interchangeable agents is which.
+    safety_only: do not check that the work can finish from every state. Deadlocks are still found.
+    seconds, max_states, max_memory: the verdict is inconclusive once one of these is passed. By default they are
+        300 s, none, and 2,000 MB or half of what is free, whichever is less.
+    progress: is called now and then with a line that says how far the search has come.
+    """
+    for name, limit in {"seconds": seconds, "max_states": max_states, "max_memory": max_memory}.items():
+        if limit is not None and not (isinstance(limit, int | float) and limit > 0):
+            raise InputError(f"{name} must be a number above 0, not {limit!r}")
+    states = min(max_states or MOST_STATES, MOST_STATES)
+    limits = Limits(seconds or SECONDS, states, max_memory or min(MEGABYTES, spare_megabytes()))
+    loaded = load_scenario(scenario, **options)
+    model = loaded.model()
+    checker, started = Checker(model, reduce, not safety_only), time.perf_counter()
+    checker.run(limits, loaded.seed, lambda search: progress(_reached(search)) if progress else None)
+    return _verdict(loaded, model, checker, time.perf_counter() - started)
+
+
+def _verdict(scenario: Scenario, model: Model, checker: Checker, seconds: float) -> Verdict:
+    search, found = checker.search, checker.counterexample
+    doubt, *explanation = checker.doubt.split("\n")
+    bounds = _bounds(scenario, model)
+    return Verdict(
+        "check",
+        scenario,
+        "violated" if found else "inconclusive" if doubt else "passed",
+        found.message if found else doubt or f"every interleaving of {_team(bounds)} was checked",
+        steps=search.steps if search else 0,
+        seconds=seconds,
+        states=search.visited.count if search else 0,
+        counterexample=found,
+        coverage=_coverage(search) if search and not found else Coverage(),
+        waived=model.waived,
+        notes=[*explanation, *(_notes(checker, search, bounds) if search else ())],
+        details=bounds | (_details(checker, search) if search else {}),
+    )
+
+
+def _bounds(scenario: Scenario, model: Model) -> dict[str, Any]:
+    budget = Budget(model.faults, model.max_halts)
+    return {
+        "agents": scenario.agents,
+        "actors": len(model.actors),
+        "tasks": len(scenario.workload.tasks) if scenario.protocol else None,
+        "budget": dict(zip((*budget.kinds, "total"), budget.full, strict=True)),
+    }
+
+
+def _team(bounds: dict[str, Any]) -> str:
+    team = counted(bounds["actors"], "actor")
+    if bounds["tasks"] is not None:
+        team = f"{counted(bounds['agents'], 'agent')} on {counted(bounds['tasks'], 'task')}"
+    total = bounds["budget"]["total"]
+    return f"{team} with {'up to ' + counted(total, 'fault') if total else 'no fault'}"
+
+
+def _coverage(search: Search) -> Coverage:
+    space = search.space
+    offered = {lane.fault for lane in search.lanes.lanes}
+    struck = {lane.fault for lane in search.lanes.lanes if lane.status.any()}
+    sometimes = [name for name, each in space.model.invariants.items() if isinstance(each, Sometimes)]
+    return Coverage(
+        faults={kind: kind in struck for kind in space.budget.kinds if kind in offered},
+        no_site=[kind for kind in space.budget.kinds if kind not in offered] if search.complete else [],
+        sometimes={name: name in search.monitors.reached for name in sometimes},
+    )
+
+
+def _details(checker: Checker, search: Search) -> dict[str, Any]:
+    return {
+        "depth": search.depth,
+        "symmetry": [list(group) for group in checker.groups],
+        "symmetry_dropped": [{"group": list(group), "reason": why} for group, why in checker.dropped.items()],
+        "progress_checked": checker.progress and search.has_goal and search.complete,
+        "caps": [{"what": what, "limit": limit} for what, limit in _caps(search)],
+        "collision_chance": _collision_chance(search),
+    }
+
+
+def _notes(checker: Checker, search: Search, bounds: dict[str, Any]) -> Iterator[str]:
+    for group, why in checker.dropped.items():
+        yield f"Not reduced by symmetry: {', '.join(group)} are declared interchangeable, but {why}."
+    if checker.counterexample:
+        return
+    if not search.complete:
+        yield f"No run of up to {counted(search.depth, 'step')} breaks an `Always` invariant. Longer runs are unchecked."
+    if checker.too_large:
+        yield from _advice(search, bounds)
+    if checker.doubt:
+        return
+    *budget, _ = bounds["budget"].items()
+    if budget:
+        yield f"Fault budget: {', '.join(f'{kind} {count}' for kind, count in budget)}."
+    promises = [name for name, each in checker.model.invariants.items() if isinstance(each, Always | Finally)]
+    yield f"Invariants: {', '.join(promises) or 'none'}."
+    if not search.has_goal:
+        yield "Deadlock and progress: not checked, since no `Finally` invariant sets a goal."
+    elif checker.progress:
+        yield "Progress: from every state, the work can finish without another fault."
+    else:
+        yield "Progress: not checked, but no state is a deadlock."
+    for what, limit in _caps(search):
+        yield f"Capped: runs were not followed once {what} passed {limit}."
+    for group in checker.groups:
+        yield f"Symmetry, verified: states that only permute {', '.join(group)} count as one."
+    yield f"The chance that a hash collision hid a state is {_collision_chance(search):.0e}."
+
+
+def _advice(search: Search, bounds: dict[str, Any]) -> Iterator[str]:
+    widest = sorted(search.space.columns, key=lambda column: -len(column.values))[:3]
+    yield f"Most varied parts of the state: {', '.join(f'{each.name} ({len(each.values):,})' for each in widest)}."
+    if (bounds["tasks"] or 0) > 4 or (bounds["tasks"] and bounds["agents"] > 3):
+        yield (
+            f"This scenario has {_team(bounds)}, and `check` is for 2 or 3 agents on about 3 tasks. "
+            "Check the same protocol on the scenario `tiny`, and use `fuzz` at this size."
+        )
+    else:
+        yield (
+            "Try fewer agents or faults (--agents 2, --set budget.total=1), or `fuzz`. "
+            "If a counter or a log grows for ever, bound it with `self.cap` in its service."
+        )
+    yield "The limits are --seconds, --max-states and --max-memory."
+
+
+def _caps(search: Search) -> list[tuple[str, int]]:
+    return sorted((cap.what, cap.limit) for cap in search.monitors.caps)
+
+
+def _collision_chance(search: Search) -> float:
+    """That any two of the states share their 64-bit hash."""
+    return search.visited.count * (search.visited.count - 1) / 2**65
+
+
+def _reached(search: Search) -> str:
+    return f"{counted(search.visited.count, 'state')}, {counted(search.depth, 'step')} deep"
