@@ -95,8 +95,13 @@ class Tracker(Service):
             if queue and (capabilities is None or capabilities.issuperset(needs)) and (not top or queue[-1] > top):
                 top = queue[-1]
         if top and self.ranking.lookahead:
-            return self._least_overlapping(capabilities)
+            return min(self.most_urgent(capabilities, self.ranking.lookahead), key=self._overlap)
         return top[1] if top else None
+
+    def most_urgent(self, capabilities: Capabilities, count: int) -> list[TaskId]:
+        """The first few ready tasks that these capabilities suffice for."""
+        able = (queue for needs, queue in self.ready.items() if capabilities is None or capabilities.issuperset(needs))
+        return [task for _, task in sorted([each for queue in able for each in queue[-count:]], reverse=True)[:count]]
 
     def has_ready(self, capabilities: Capabilities) -> bool:
         return bool(self.ready[()]) or self.best(capabilities) is not None
@@ -258,11 +263,8 @@ class Tracker(Service):
             if users := self.in_use.pop(file, 0) + change:
                 self.in_use[file] = users
 
-    def _least_overlapping(self, capabilities: Capabilities) -> TaskId:
-        most, in_use = self.ranking.lookahead, self.in_use
-        able = (queue for needs, queue in self.ready.items() if capabilities is None or capabilities.issuperset(needs))
-        first = sorted([entry for queue in able for entry in queue[-most:]], reverse=True)[:most]
-        return min(first, key=lambda entry: sum([in_use.get(file, 0) for file in self.plan.files.get(entry[1], ())]))[1]
+    def _overlap(self, task: TaskId) -> int:
+        return sum([self.in_use.get(file, 0) for file in self.plan.files.get(task, ())])
 
     def count_blocker(self, task: TaskId, change: int) -> None:
         for dependent in self.plan.workload.dependents.get(task, ()):
