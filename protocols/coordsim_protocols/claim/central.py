@@ -1,5 +1,6 @@
-from coordsim import Agent, Claim, ClaimPolicy, Service, Table, Team, assumed, handle, operation
+from coordsim import Agent, Claim, ClaimPolicy, Protocol, Service, Table, Team, assumed, handle, operation
 from coordsim.services import Capabilities, Tracker
+from coordsim_protocols.handoff.relays import Chat
 
 
 class Bench(Service):
@@ -44,7 +45,16 @@ class Bench(Service):
 bench = handle(Bench)
 
 
-class Central(ClaimPolicy):
+class Assigned(ClaimPolicy):
+    """Agents wait on a `Bench` to be given a task."""
+
+    def refusal(self, protocol: Protocol) -> str | None:
+        if type(protocol.handoff) is Chat:
+            return "an agent is given its next task once it holds none, but `chat` passes work on without its claim"
+        return None
+
+
+class Central(Assigned):
     """One dispatcher gives each ready task to a waiting agent. No claims race, but it handles one at a time."""
 
     program: bool = assumed(False, "The dispatcher is a plain program, not a model.")

@@ -4,7 +4,6 @@ from coordsim import (
     IDLE,
     Agent,
     Claim,
-    ClaimPolicy,
     Distribution,
     Duration,
     Table,
@@ -18,7 +17,7 @@ from coordsim import (
     work,
 )
 from coordsim.services import Tracker
-from coordsim_protocols.claim.central import Bench
+from coordsim_protocols.claim.central import Assigned, Bench
 
 PARENT = "parent"
 WIDTHS = (2, 4, 6, 16, 40, 100, 300)
@@ -84,7 +83,7 @@ class Crew(Bench):
 crew = handle(Crew)
 
 
-class Supervised(ClaimPolicy):
+class Supervised(Assigned):
     """A worker is started for its task, so until it has one its calls cost nothing."""
 
     async def next_claim(self, agent: Agent) -> Claim | None:

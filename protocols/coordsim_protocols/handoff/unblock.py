@@ -8,6 +8,7 @@ from coordsim import (
     Change,
     Claim,
     HandoffPolicy,
+    InputError,
     Plan,
     TaskId,
     Team,
@@ -100,6 +101,8 @@ class Unblock(HandoffPolicy):
     )
 
     def install(self, team: Team) -> None:
+        if self.on != "merge" and type(team.model.services[Tracker.service_name]) is not Tracker:
+            raise InputError("these policies cannot be combined: `unblock` and the claim both replace the tracker")
         if self.on == "submit":
             team.service(EarlyTracker(team.plan, team.ranking))
         elif self.on == "verify":
