@@ -1,3 +1,5 @@
+from . import strategies as strategies
+from . import figures as figures
 from .auditing.audit import Audit as Audit
 from .auditing.audit import Finding as Finding
 from .auditing.audit import audit as audit
@@ -58,11 +60,16 @@ from .studies.checking import check as check
 from .studies.comparison.comparing import compare as compare
 from .studies.comparison.result import Comparison as Comparison
 from .studies.cross_check import cross_check as cross_check
+from .studies.fuzzing import fuzz as fuzz
 from .studies.listing import list as list
+from .studies.replaying import replay as replay
 from .studies.running import Run as Run
 from .studies.running import run as run
 from .studies.scenario import Scenario as Scenario
 from .studies.scenario import load_scenario as load_scenario
+from .studies.tuning.result import Tuning as Tuning
+from .studies.tuning.tuning import tune as tune
+from .studies.verdicts import Verdict as Verdict
 from .team import Agent as Agent
 from .team import ClaimPolicy as ClaimPolicy
 from .team import HandoffPolicy as HandoffPolicy

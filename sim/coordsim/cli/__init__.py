@@ -7,10 +7,12 @@ import typer
 from coordsim.cli.auditing import audit
 from coordsim.cli.checking import check
 from coordsim.cli.comparing import compare
+from coordsim.cli.fuzzing import fuzz, replay
 from coordsim.cli.importing import import_
 from coordsim.cli.listing import list_
 from coordsim.cli.profiling import profile
 from coordsim.cli.running import run
+from coordsim.cli.tuning import tune
 from coordsim.errors import InputError
 
 app = typer.Typer(
@@ -22,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-COMMANDS = [run, compare, check, audit, import_, profile, list_]
+COMMANDS = [run, compare, fuzz, replay, check, tune, audit, import_, profile, list_]
 for command in COMMANDS:
     app.command(command.__name__.rstrip("_"))(command)
 

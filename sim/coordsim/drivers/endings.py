@@ -36,11 +36,11 @@ class Endings:
         self._finishes: dict[State, bool] = {}
         self.explored = 0
 
-    def can_finish(self, start: State) -> bool | None:
+    def can_finish(self, start: State, most_states: int = MOST_STATES) -> bool | None:
         """Whether some way leads to a state that owes nothing. None if there are too many states to tell."""
         parents: dict[State, State | None] = {start: None}
         stack, capped = deque([start]), False
-        while stack and len(parents) <= self.most_states:
+        while stack and len(parents) <= most_states:
             # Beyond the caps a path may have no end, so the nearest states come first.
             state = stack.popleft() if self.beyond_caps else stack.pop()
             known = self._finishes.get(state)

@@ -1,6 +1,6 @@
 """An untimed run on real objects, one move at a time. It replays, and confirms what the searches find."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, Self
 
 from coordsim.kernel.blame import Line, blaming, closest_to_user
@@ -71,17 +71,26 @@ class Stepwise:
 
     def unblocked(self, mover: str) -> list[Offer]:
         """What one actor or service could do now, whatever the budget."""
-        if mover in self.world.services:
-            return list(timer_offers(mover, self.world.services[mover]._timers.items(), self.faults_on))
-        if mover not in self.threads:
-            return []
-        thread = self.threads[mover]
-        with blaming(thread.stack):
-            return [
-                offer
-                for offer in self._offers(thread)
-                if offer.call is None or self.world.can(self._operation(offer.call[0]), offer.call[1])
-            ]
+        with blaming(self.threads[mover].stack if mover in self.threads else list):
+            return [offer for offer in self.offers(mover, self.faults_on) if self.is_open(offer)]
+
+    def offers(self, mover: str, faults_on: frozenset[str]) -> list[Offer]:
+        """The offers of one actor or service under these faults, blocked or not."""
+        thread = self.threads.get(mover)
+        if thread is None:
+            service = self.world.services.get(mover)
+            return list(timer_offers(mover, service._timers.items(), faults_on)) if service is not None else []
+        actor = thread.actor
+        status = self.status[actor.host or mover]
+        offers = list(request_offers(self.model, mover, thread.request, faults_on)) if status == UP else []
+        if not actor.host and (faults_on or status != UP):
+            forgetful = COMPACTION in faults_on and thread.at_checkpoint and _differ(thread.memory, actor.memory)
+            offers += crew_offers(actor, status, thread.request, forgetful, faults_on)
+        return offers
+
+    def is_open(self, offer: Offer) -> bool:
+        """Whether an offer is not blocked."""
+        return offer.call is None or self.world.can(self._operation(offer.call[0]), offer.call[1])
 
     def allowed(self) -> list[Offer]:
         """Every move that a search may make now."""
@@ -91,7 +100,7 @@ class Stepwise:
 
     def may_take(self, offer: Offer) -> bool:
         """Whether a search may take an offer that is not blocked."""
-        movers = self.threads.keys() | self.world.services.keys() if offer.kind == TIMEOUT else ()
+        movers = (*self.threads, *self.world.services) if offer.kind == TIMEOUT else ()
         busy = any(is_busy(other) for mover in movers for other in self.unblocked(mover))
         return is_allowed(offer, busy, self.budget, self.left)
 
@@ -100,36 +109,30 @@ class Stepwise:
         return next((offer for offer in self.unblocked(move.actor) if offer.move == move), None)
 
     def take(self, offer: Offer) -> Step:
-        """Make a move that is not blocked."""
-        move, world = offer.move, self.world
-        events, findings = len(self.events), len(world.findings)
-        request, result, stack = None, None, []
+        """Make a move that is not blocked, and say what it did."""
+        events, findings = len(self.events), len(self.world.findings)
+        thread = None if offer.timer else self.threads[offer.move.actor]
+        stack = thread.stack() if thread else []
+        request = thread.request if thread and not isinstance(offer.move.branch, str) else None
+        with blaming(lambda: stack):
+            result = self.make(offer)
+        found = tuple(self.world.findings[findings:])
+        return Step(offer, request, result, tuple(self.events[events:]), found, tuple(stack))
+
+    def make(self, offer: Offer) -> Any:
+        """The bare move of `take`, for a caller that does its own `blaming`. Gives what the actor got."""
+        move, result = offer.move, offer.result
         if move.fault in self.budget.place:
             self.left = self.budget.spend(self.left, move.fault)
         if offer.timer:
-            with blaming():
-                world.fire(move.actor, offer.timer[0])
+            self.world.fire(move.actor, offer.timer[0])
+        elif isinstance(move.branch, str):
+            self._befall(move.actor, move.branch)
         else:
-            thread = self.threads[move.actor]
-            stack = thread.stack()
-            with blaming(lambda: stack):
-                if isinstance(move.branch, str):
-                    self._befall(move.actor, move.branch)
-                else:
-                    request, result = thread.request, offer.result
-                    if offer.call:
-                        result = world.perform(self._operation(offer.call[0]), offer.call[1], move.fault)
-                    thread.resume(offer.answer(result))
-        return Step(offer, request, result, tuple(self.events[events:]), tuple(world.findings[findings:]), tuple(stack))
-
-    def _offers(self, thread: Thread) -> Iterator[Offer]:
-        actor = thread.actor
-        status = self.status[actor.host or actor.name]
-        if status == UP:
-            yield from request_offers(self.model, actor.name, thread.request, self.faults_on)
-        if not actor.host:
-            forgetful = thread.at_checkpoint and freeze(thread.memory) != freeze(actor.memory)
-            yield from crew_offers(actor, status, thread.request, forgetful, self.faults_on)
+            if offer.call:
+                result = self.world.perform(self._operation(offer.call[0]), offer.call[1], move.fault)
+            self.threads[move.actor].resume(offer.answer(result))
+        return result
 
     def _befall(self, name: str, happening: str) -> None:
         status = self.status[name] = STATUS_AFTER[happening]
@@ -146,3 +149,7 @@ class Stepwise:
         if called not in self._operations:
             self._operations[called] = Operation(self.world, called)
         return self._operations[called]
+
+
+def _differ(one: object, other: object) -> bool:
+    return one != other or freeze(one) != freeze(other)

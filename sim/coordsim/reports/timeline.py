@@ -28,6 +28,11 @@ def facts(step: Told) -> list[str]:
     return [str(event) for event in step.events if not isinstance(event, Capped | Counted | Struck)]
 
 
+def outcome(found: Counterexample) -> str:
+    """What went wrong in the end."""
+    return _ENDINGS[found.kind] + found.message
+
+
 def timeline(found: Counterexample) -> str:
     """The steps lane by lane, the broken promise, and the source lines of the steps."""
     steps = shown(found)
@@ -42,7 +47,7 @@ def timeline(found: Counterexample) -> str:
     else:
         rows = [" " * _MARGIN + guide * place + lane for place, lane in enumerate(lanes)]
     for number, (step, place) in enumerate(zip(steps, places, strict=True), 1):
-        if number == _loop_start(found):
+        if number == loop_start(found):
             rows.append(f"{'':{_MARGIN}}--- from here on, these steps repeat ---")
         lane = lanes.index(step.actor)
         width = max(room - lane * pitch, _NARROWEST_TEXT)
@@ -54,7 +59,7 @@ def timeline(found: Counterexample) -> str:
                 row = row.ljust(later * pitch) + "|" if len(row) < later * pitch else row
             mark = "" if index else f"{number:>3} {'!' if step.fault else ''}"
             rows.append(f"{mark:{_MARGIN}}{row:{room}}  {'' if index else place}")
-    ending = _wrapped(_ENDINGS[found.kind] + found.message, WIDTH, "  => ", "     ")
+    ending = _wrapped(outcome(found), WIDTH, "  => ", "     ")
     for actor, what, line in found.waiting:
         ending += _wrapped(f"{actor} waits on {what} ({_place(line)})", WIDTH, "     ", "       ")
     ending += _wrapped(f"Broken promise {found.invariant}: {found.promise}", WIDTH, "  => ", "     ")
@@ -72,18 +77,18 @@ def mermaid(found: Counterexample) -> str:
     ids = {name: f"p{place}" for place, name in enumerate(names or ["start"])}
     rows = [f"participant {ids[name]} as {_escaped(name)}" for name in ids]
     for number, step in enumerate(steps, 1):
-        if number == _loop_start(found):
+        if number == loop_start(found):
             rows.append("loop for ever")
         actor, target = ids[step.actor], ids[step.service or step.actor]
         rows.append(f"{actor}{'-x' if step.fault else '->>'}{target}: {number}. {_escaped(step.words)}")
         rows += [f"Note over {target}: {_escaped(fact)}" for fact in facts(step)]
-    rows += ["end"] if _loop_start(found) else []
+    rows += ["end"] if loop_start(found) else []
     span = "p0" if len(ids) == 1 else f"p0,p{len(ids) - 1}"
-    rows.append(f"Note over {span}: {_escaped(f'VIOLATED {found.invariant}: {_ENDINGS[found.kind]}{found.message}')}")
+    rows.append(f"Note over {span}: {_escaped(f'VIOLATED {found.invariant}: {outcome(found)}')}")
     return "\n    ".join(["sequenceDiagram", *rows]) + "\n"
 
 
-def _loop_start(found: Counterexample) -> int | None:
+def loop_start(found: Counterexample) -> int | None:
     """The number of the first shown step that repeats."""
     if not found.loop or all(step.quiet for step in found.steps[-found.loop :]):
         return None

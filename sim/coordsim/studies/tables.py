@@ -32,6 +32,8 @@ class Tables(Settings):
     agents: int | None = Field(None, ge=1, le=MOST_AGENTS)
     seed: int = 0
     deadline: Duration | None = None
+    steps: int | None = Field(None, ge=1, le=1_000_000)
+    """How many steps a fuzzed run takes before its faults stop. By default the search learns that."""
     protocol: Any = "safe"
     claim: Any = None
     handoff: Any = None

@@ -1,0 +1,63 @@
+"""`coordsim fuzz` and `coordsim replay`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+from typer import Argument, Option
+
+import coordsim
+from coordsim.cli.common import Json, ScenarioName, finish, notice, stdout_kept_clear, takes_scenario
+
+if TYPE_CHECKING:
+    from coordsim.studies.verdicts import Verdict
+
+Save = Annotated[Path | None, Option(metavar="FILE", help="Save the counterexample, for `replay`.")]
+Mermaid = Annotated[bool, Option("--mermaid", help="Print the counterexample as a Mermaid sequence diagram.")]
+
+
+@takes_scenario
+def fuzz(
+    scenario: ScenarioName,
+    seconds: Annotated[
+        float | None, Option(metavar="T", help="Search for this long. By default a seed gives one fixed search.")
+    ] = None,
+    worst: Annotated[
+        str | None, Option(metavar="METRIC", help="Also find the graph and timing at which a metric is worst.")
+    ] = None,
+    save: Save = None,
+    mermaid: Mermaid = False,
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Search interleavings and faults for a broken promise."""
+    with stdout_kept_clear():
+        verdict = coordsim.fuzz(scenario, seconds=seconds, worst=worst, **options)
+    conclude(verdict, as_json, save, mermaid)
+
+
+@takes_scenario
+def replay(
+    file: Annotated[Path, Argument(metavar="FILE", help="A failure that `fuzz` or `check` saved.")],
+    mermaid: Mermaid = False,
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Run a saved failure again."""
+    with stdout_kept_clear():
+        verdict = coordsim.replay(file, **options)
+    conclude(verdict, as_json, None, mermaid)
+
+
+def conclude(verdict: "Verdict", as_json: bool, save: Path | None = None, mermaid: bool = False) -> NoReturn:
+    """Print a verdict and exit. A file that cannot be written is reported after it, so the search is not lost."""
+    result: Any = verdict
+    if mermaid and verdict.counterexample:
+        result = verdict.to_json() | {"mermaid": verdict.mermaid()} if as_json else verdict.mermaid().rstrip()
+    try:
+        finish(result, as_json, verdict.status)
+    finally:
+        if save and verdict.counterexample:
+            verdict.save(save)
+            notice(f"Saved to {save}.")
+        elif save:
+            notice(f"There is no counterexample, so {save} was not written.")

@@ -1,0 +1,79 @@
+"""Batches of runs on one model."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from random import Random
+
+from coordsim.drivers.endings import Endings, state_after
+from coordsim.drivers.fuzz.machines import MISS, Machine, Objects, Tables
+from coordsim.drivers.fuzz.walking import Failure, Tally, Walker
+from coordsim.drivers.space import Space
+from coordsim.kernel.events import Event
+from coordsim.kernel.model import Model
+from coordsim.kernel.moves import Move
+
+HITS_A_MISS = 25
+"""Tables are worth using while they miss no more often than this."""
+
+
+class Fuzzer:
+    """Keeps what it learns of a model from one batch to the next.
+
+    trial: how many look-ups may miss before tables have to pay their way.
+    observe: is given the events of each run.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        tally: Tally,
+        *,
+        steps: int | None = None,
+        trial: int = 0,
+        observe: Callable[[list[Event]], None] | None = None,
+    ) -> None:
+        self.model, self._observe = model, observe
+        self._walker = Walker(model, tally, self.can_finish, steps)
+        self._objects = Objects(model)
+        self._tables: Tables | None = None
+        self._allowance = float(trial)
+        self._searched = 0.0
+
+    @cached_property
+    def space(self) -> Space:
+        return Space(self.model)
+
+    @cached_property
+    def endings(self) -> Endings:
+        return Endings(self.space)
+
+    @property
+    def effort(self) -> float:
+        """All that has been spent on this model."""
+        return self._objects.effort + (self._tables.effort if self._tables else 0) + self._searched
+
+    def runs(self, dice: Random, mix: frozenset[str]) -> Iterator[Failure | None]:
+        """Make one run after another, and give how each failed."""
+        walker, tally = self._walker, self._walker.tally
+        while True:
+            machine, before = self._machine(), tally.steps
+            failure = walker.walk(machine, dice, mix)
+            # A tenth of the effort on real objects goes to the tables, in case they are about to pay.
+            self._allowance += (tally.steps - before) / (HITS_A_MISS if machine is self._tables else 150)
+            if self._observe:
+                self._observe(machine.events())
+            yield failure
+
+    def can_finish(self, moves: Sequence[Move], most_states: int) -> bool | None:
+        """Whether the work can finish after these moves, if that many states suffice to tell."""
+        endings, before = self.endings, self.endings.explored
+        finishes = endings.can_finish(state_after(self.space, moves), most_states)
+        self._searched += MISS * (endings.explored - before) + 10 * len(moves)
+        return finishes
+
+    def _machine(self) -> Machine:
+        misses = self._tables.misses if self._tables else 0
+        if not self._walker.runs or misses + self._walker.length > self._allowance:
+            return self._objects
+        self._tables = self._tables or Tables(self.space)
+        return self._tables

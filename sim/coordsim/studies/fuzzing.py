@@ -1,0 +1,111 @@
+"""Fuzzing a scenario."""
+
+import math
+import time
+from dataclasses import replace
+from itertools import chain
+from typing import TYPE_CHECKING, Unpack
+
+from coordsim.errors import InputError
+from coordsim.kernel import Always, Finally, Sometimes
+from coordsim.reports.text import counted
+from coordsim.studies.examples import Memory, examples
+from coordsim.studies.scenario import Options, Scenario, load_scenario
+from coordsim.studies.searching import Search
+from coordsim.studies.sources import Source
+from coordsim.studies.verdicts import Coverage, Verdict
+
+if TYPE_CHECKING:
+    from hypothesis.database import ExampleDatabase
+
+
+def fuzz(
+    scenario: "Source | Scenario",
+    *,
+    seconds: float | None = None,
+    worst: str | None = None,
+    database: "ExampleDatabase | None" = None,
+    **options: Unpack[Options],
+) -> Verdict:
+    """Try many graphs, teams, faults and interleavings within a scenario's bounds, and shrink what fails.
+
+    seconds: search for this long. Without it the search has a fixed size, and one seed gives one result.
+    worst: also look for the graph and timing at which this metric of a timed run is worst.
+    database: a Hypothesis example database, which keeps the cases that failed and offers them first.
+    """
+    started = time.monotonic()
+    if seconds is not None and not (isinstance(seconds, int | float) and 0 < seconds < math.inf):
+        raise InputError(f"seconds must be a number above 0, not {seconds!r}")
+    loaded = load_scenario(scenario, **options)
+    search = Search(loaded, None if seconds is None else started + seconds)
+    memory = None if database is None else Memory(database, loaded)
+    interrupted = False
+    try:
+        search.explore(chain(memory.recall() if memory else (), examples(loaded)))
+    except KeyboardInterrupt:
+        interrupted = True
+    except InputError:
+        search.watch.confirm()
+        raise
+    verdict = _verdict(search, interrupted)
+    if search.failures:
+        case, found = search.tell()
+        if memory:
+            memory.keep(case, frozenset(step.fault for step in found.steps if step.fault))
+        broken = {"scenario": case.of(loaded), "verdict": "violated", "reason": found.message, "counterexample": found}
+        verdict = replace(verdict, **broken, notes=[])
+    return replace(verdict, seconds=time.monotonic() - started)
+
+
+def _verdict(search: Search, interrupted: bool) -> Verdict:
+    """What the search comes to, if nothing failed."""
+    tally, model, scenario = search.tally, search.model, search.scenario
+    sometimes = {name: each for name, each in model.invariants.items() if isinstance(each, Sometimes)}
+    coverage = Coverage(
+        {kind: tally.struck[kind] for kind in sorted(tally.sites)},
+        sorted(search.kinds - tally.sites),
+        {name: tally.reached[name] for name in sometimes},
+        search.branches.report(),
+    )
+    required = [name for name, each in sometimes.items() if each.required and name not in model.waived]
+    promised = [
+        name
+        for name, each in model.invariants.items()
+        if isinstance(each, Always | Finally) and name not in model.waived
+    ]
+    unstruck = ", ".join(kind for kind, strikes in coverage.faults.items() if not strikes)
+    unreached = ", ".join(name for name in required if not tally.reached[name])
+    doubts = {
+        "the search was interrupted": interrupted,
+        "no invariant is promised, so nothing could fail": not (promised or required),
+        "no actor could take a step": not tally.steps,
+        f"no run reached the required condition {unreached}": unreached,
+        f"these faults have a site but never struck: {unstruck}": unstruck,
+        f"{counted(tally.exhausted, 'run')} used up the budget of steps, neither finishing nor repeating a state; "
+        "something may grow without bound": tally.exhausted,
+    }
+    doubt = "; ".join(text for text, holds in doubts.items() if holds)
+    return Verdict(
+        "fuzz",
+        scenario,
+        "inconclusive" if doubt else "passed",
+        doubt or f"no run broke any of {counted(len(promised), 'promise')}{_bounds(search)}",
+        tally.steps,
+        0,
+        runs=tally.runs,
+        coverage=coverage,
+        waived=dict(model.waived),
+        waived_counts={name: tally.reached[name] for name in model.waived if name not in sometimes},
+        notes=search.spread.lines(),
+        details={"seed": scenario.seed, "exhausted": tally.exhausted, "spread": search.spread.summary()},
+    )
+
+
+def _bounds(search: Search) -> str:
+    faults = f"up to {counted(search.most_faults, 'fault')} a run" if search.most_faults else "no faults"
+    if not search.scenario.protocol:
+        return f", with {faults}"
+    whole, stated = search.whole, search.scenario
+    agents, tasks = whole.agents or stated.agents or 0, len(whole.tasks or stated.workload.tasks)
+    size = f"{counted(agents, 'agent')} and {counted(tasks, 'task')}"
+    return f", in {counted(len(search.cases), 'case')} of up to {size}, with {faults}"

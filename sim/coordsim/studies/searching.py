@@ -1,0 +1,148 @@
+"""The search behind `fuzz`: which case gets the next batch of schedules, and which failure is told."""
+
+import time
+from collections.abc import Iterable, Iterator
+from random import Random
+
+from coordsim.drivers.endings import state_after
+from coordsim.drivers.fuzz.branches import Branches
+from coordsim.drivers.fuzz.fuzzer import Fuzzer
+from coordsim.drivers.fuzz.shrinking import Shrinker
+from coordsim.drivers.fuzz.walking import Failure, Tally
+from coordsim.drivers.hidden import Watch
+from coordsim.drivers.replay import Counterexample, replay
+from coordsim.errors import InputError, ModelError
+from coordsim.kernel.faults import Budget
+from coordsim.studies.cases import Case, largest
+from coordsim.studies.scenario import Scenario
+from coordsim.studies.spread import Spread
+
+BATCH = 40_000
+"""The effort that one example gets; see `machines` for the unit."""
+BATCHES = 75
+"""The size of a search with no time limit."""
+_NEW_CASE, _SHRINKING, _MOST_KEPT = 4000, 250_000, 200
+UNREPEATABLE = (
+    "a failing run went differently when it was repeated, so the model has hidden state: "
+    "`random`, a clock, a file or something else that changes outside its services"
+)
+
+
+class Search:
+    """Runs batches of schedules on the cases of one scenario, and keeps the best failure of each invariant."""
+
+    def __init__(self, scenario: Scenario, deadline: float | None) -> None:
+        self.scenario, self.deadline = scenario, deadline
+        self.tally, self.branches, self.spread = Tally(), Branches(), Spread()
+        self.whole = largest(scenario)
+        self.model = self.whole.of(scenario).model()
+        budget = Budget(self.model.faults, self.model.max_halts)
+        self.kinds, self.most_faults = frozenset(budget.kinds), budget.full[-1]
+        self.watch = Watch(self.model)
+        self.failures: dict[str, tuple[Case, Failure]] = {}
+        self.cases: set[Case] = set()
+        self.effort = 0.0
+        self._fuzzers: dict[Case, Fuzzer | None] = {}
+
+    @property
+    def is_over(self) -> bool:
+        spent = self.effort >= BATCH * BATCHES if self.deadline is None else time.monotonic() >= self.deadline
+        return spent or bool(self.failures)
+
+    def explore(self, examples: Iterable[tuple[Case, frozenset[str], int]]) -> None:
+        """Try examples until one fails or the budget is spent. The scenario as stated gets a fifth of it."""
+        self.batch(self.whole, self.kinds, -1)
+        pending = iter(examples)
+        while not self.is_over:
+            case, mix, seed = next(pending)
+            whole = self._fuzzer(self.whole)
+            self.batch(self.whole if whole and whole.effort < self.effort / 5 else case, mix, seed)
+
+    def batch(self, case: Case, mix: frozenset[str], seed: int) -> None:
+        before = self.effort
+        for failure in self._runs(case, mix, f"{seed}/{self.tally.runs}", BATCH):
+            if failure.invariant not in self.failures or failure.rank < self.failures[failure.invariant][1].rank:
+                self.failures[failure.invariant] = case, failure
+        self.effort = max(self.effort, before + _NEW_CASE)
+        self.watch.confirm()
+
+    def tell(self) -> tuple[Case, Counterexample]:
+        """Shrink the failures, and confirm the most telling one on real objects."""
+        self.deadline, self.effort = None, 0
+        self.batch(self.whole, frozenset(), -2)
+        ranked = sorted(self.failures.values(), key=lambda each: each[1].rank)
+        rivals = [each for each in ranked[:3] if each[1].doomed == ranked[0][1].doomed]
+        case, failure = min((self._shrink(*each) for each in rivals), key=lambda each: each[1].rank)
+        moves, loop, fuzzer = list(failure.moves), 0, self._fuzzer(case)
+        if failure.doomed and fuzzer:
+            ending, loop = fuzzer.endings.lasso(state_after(fuzzer.space, moves))
+            moves += ending
+        model = case.of(self.scenario).model()
+        found = replay(model, moves, invariant=failure.invariant, loop=loop, doomed=failure.doomed).counterexample
+        self.watch.confirm()
+        if found is None:
+            raise ModelError(UNREPEATABLE)
+        return case, found
+
+    def _shrink(self, case: Case, failure: Failure) -> tuple[Case, Failure]:
+        """First the case and then the decisions."""
+        tried = {case}
+        while self.effort < 3 * _SHRINKING:
+            for smaller in (each for each in case.smaller(self.scenario) if each not in tried):
+                tried.add(smaller)
+                if again := self._fails_too(smaller, failure):
+                    case, failure = smaller, again
+                    break
+            else:
+                break
+        self.effort = 0
+        fuzzer = self._fuzzer(case)
+        assert fuzzer
+        mix = frozenset(move.fault for move in failure.moves if move.fault)
+        others = [each for each in self._runs(case, mix, "shorter", BATCH) if each.invariant == failure.invariant]
+        return case, Shrinker(fuzzer, _SHRINKING).shrink(min([failure, *others], key=lambda each: each.rank))
+
+    def _fails_too(self, case: Case, failure: Failure) -> Failure | None:
+        if (fuzzer := self._fuzzer(case)) is None:
+            return None
+        if followed := Shrinker(fuzzer, BATCH).follow(failure, failure.moves):
+            return followed
+        mix = frozenset(move.fault for move in failure.moves if move.fault)
+        return next(
+            (each for each in self._runs(case, mix, "again", BATCH) if each.invariant == failure.invariant), None
+        )
+
+    def _runs(self, case: Case, mix: frozenset[str], salt: str, effort: float) -> Iterator[Failure]:
+        if (fuzzer := self._fuzzer(case)) is None:
+            return
+        self.cases.add(case)
+        limit = fuzzer.effort + effort
+        runs = fuzzer.runs(Random(f"{self.scenario.seed}/{salt}"), mix)
+        while (before := fuzzer.effort) < limit:
+            failure = next(runs)
+            self.effort += fuzzer.effort - before
+            if failure:
+                yield failure
+            if self.deadline is not None and time.monotonic() >= self.deadline:
+                return
+
+    def _fuzzer(self, case: Case) -> Fuzzer | None:
+        """None for a case that the protocol or the model refuses, such as a team that is too small for it."""
+        if case not in self._fuzzers:
+            if len(self._fuzzers) >= _MOST_KEPT:
+                del self._fuzzers[next(each for each in self._fuzzers if each != self.whole)]
+            self.effort += _NEW_CASE
+            try:
+                model = self.model if case == self.whole else case.of(self.scenario).model()
+            except InputError:
+                self._fuzzers[case] = None
+                return None
+            is_team = self.scenario.protocol is not None
+            self._fuzzers[case] = Fuzzer(
+                self.branches.watching(model, self.watch.functions),
+                self.tally,
+                steps=self.scenario.tables.steps,
+                trial=10_000 if not is_team else 150 if len(self._fuzzers) < 4 else 0,
+                observe=self.spread.add if is_team else None,
+            )
+        return self._fuzzers[case]
