@@ -1,0 +1,43 @@
+"""Fuzzes each incident on 20 seeds with default settings, and checks both forms: `python benchmarks/incidents.py`."""
+
+import runpy
+import sys
+import time
+from pathlib import Path
+from statistics import median
+
+import coordsim
+
+SEEDS = range(20)
+TOLD = runpy.run_path(str(Path(__file__).parents[1] / "tests" / "incidents" / "stories.py"))
+
+
+def row(name: str) -> str:
+    broken, fixed = f"incidents/{name}", f"incidents/{name}-fixed"
+    seconds, steps, found = [], [], 0
+    for seed in SEEDS:
+        started = time.process_time()
+        verdict = coordsim.fuzz(broken, seed=seed)
+        seconds.append(time.process_time() - started)
+        steps.append(len(verdict.trace))
+        if why := TOLD["departure"](name, verdict):
+            print(f"{name}, seed {seed}: {why}", file=sys.stderr)
+        found += not why
+    shortest, proof = coordsim.check(broken), coordsim.check(fixed)
+    cells = (
+        f"`{name}`",
+        f"{found} of {len(SEEDS)}",
+        f"{median(seconds):.2f}",
+        max(steps),
+        TOLD["departure"](name, shortest) or len(shortest.trace),
+        coordsim.fuzz(fixed).verdict,
+        f"{proof.verdict}, {proof.states:,} states",
+    )
+    return f"| {' | '.join(map(str, cells))} |"
+
+
+if __name__ == "__main__":
+    print("| Incident | Found | Median CPU s | Most steps | Steps by check | Fixed, fuzzed | Fixed, checked |")
+    print("|---|--:|--:|--:|--:|---|---|")
+    for incident in sys.argv[1:] or TOLD["STORIES"]:
+        print(row(incident), flush=True)
