@@ -22,29 +22,43 @@ _HEADLINES = (
 
 
 def describe_run(run: "Run") -> str:
-    scenario, metrics = run.scenario, run.metrics
-    title = f"{scenario.name}, seed {run.seed}"
-    if run.team:
-        title = (
-            f"{scenario.name}: {scenario.protocol_name} with {counted(len(run.team.members), 'agent')}, seed {run.seed}"
-        )
+    metrics = columns(((name, amount(name, run.metrics[name])) for name in headline_metrics(run)), "  ")
+    notes = [*run_safety(run), *how_tasks_were_read(run.scenario), *assumptions(run.scenario)]
+    return "\n\n".join(["\n".join([run_title(run), *run_outcome(run)]), metrics, *run_effort(run), "\n".join(notes)])
+
+
+def run_title(run: "Run") -> str:
+    team = f": {run.scenario.protocol_name} with {counted(len(run.team.members), 'agent')}" if run.team else ""
+    return f"{run.scenario.name}{team}, seed {run.seed}"
+
+
+def run_outcome(run: "Run") -> list[str]:
+    metrics = run.metrics
     ending = {"finished": "Finished in", "deadline": "Reached the deadline after", "stalled": "STALLED after"}
     summary = f"{ending[run.outcome]} {amount('makespan_s', metrics['makespan_s'])}"
     if run.team:
         summary += f": {metrics['tasks_done']:,} of {counted(int(metrics['tasks_total']), 'task')} on main"
         summary += f", score {amount('score', metrics['score'])}"
-    parts = [f"{title}\n{summary}." + (f"\n{run.stall}" if run.stall else "")]
-    shown = [name for name in metrics if name in _HEADLINES or name not in METRICS]
-    parts.append(columns(((name, amount(name, metrics[name])) for name in shown), "  "))
-    if whole := metrics.get("agent_time_s"):
-        shares = (f"{part} {metrics[metric] / whole:.0%}" for part, metric in TIME_SPLIT.items())
-        parts.append(f"Agent time: {', '.join(shares)}")
+    return [f"{summary}.", *filter(None, [run.stall])]
+
+
+def headline_metrics(run: "Run") -> list[str]:
+    return [name for name in run.metrics if name in _HEADLINES or name not in METRICS]
+
+
+def run_effort(run: "Run") -> list[str]:
+    lines = []
+    if whole := run.metrics.get("agent_time_s"):
+        shares = (f"{part} {run.metrics[metric] / whole:.0%}" for part, metric in TIME_SPLIT.items())
+        lines.append(f"Agent time: {', '.join(shares)}")
     if run.faults:
-        parts.append(f"Faults: {', '.join(f'{kind} {count}' for kind, count in sorted(run.faults.items()))}")
+        lines.append(f"Faults: {', '.join(f'{kind} {count}' for kind, count in sorted(run.faults.items()))}")
+    return lines
+
+
+def run_safety(run: "Run") -> list[str]:
     notes = [
         f"VIOLATED {each.invariant} ({counted(each.count, 'time')}), first at {spell(each.at_ms)}: {each.message}"
         for each in run.violations
     ] or ["No invariant was violated in this run. `fuzz` and `check` try other interleavings."]
-    notes += [f"Waived {name}: {reason}" for name, reason in run.waived.items()]
-    notes += [*how_tasks_were_read(scenario), *assumptions(scenario)]
-    return "\n\n".join([*parts, "\n".join(notes)])
+    return notes + [f"Waived {name}: {reason}" for name, reason in run.waived.items()]

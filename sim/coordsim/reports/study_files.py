@@ -12,20 +12,35 @@ from coordsim.studies.batches.journal import SUMMARY
 
 if TYPE_CHECKING:
     from coordsim.studies.comparison.result import Comparison
+    from coordsim.studies.tuning.result import Tuning
 
 
 def save_comparison(comparison: "Comparison", folder: Path) -> None:
-    from matplotlib.figure import Figure
+    from coordsim.reports.figures.drawing import picture
 
     whole = comparison.to_json()
-    stamp = {key: whole[key] for key in ("scenario", "version", "format")}
+    stamp = _stamp(whole)
     write_csv(folder / "rows.csv", [row | stamp for row in whole["rows"]])
     if whole["differences"]:
         write_csv(folder / "differences.csv", [gap | stamp for gap in whole["differences"]])
     write_csv(folder / "runs.csv", [run | stamp for run in comparison.run_records()])
-    figure = Figure(figsize=(8, 5), layout="constrained")
-    comparison.plot(ax=figure.subplots())
-    figure.savefig(folder / "scaling.png", dpi=150)
+    (folder / "scaling.png").write_bytes(picture(comparison.plot, "png"))
+    _write_summary(folder, whole)
+
+
+def save_tuning(tuning: "Tuning", folder: Path) -> None:
+    whole = tuning.to_json()
+    write_csv(folder / "candidates.csv", [each | _stamp(whole) for each in whole["candidates"]])
+    if tuning.winner:
+        tuning.save(folder / "tuned.toml")
+    _write_summary(folder, whole)
+
+
+def _stamp(whole: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: whole[key] for key in ("scenario", "version", "format")}
+
+
+def _write_summary(folder: Path, whole: Mapping[str, Any]) -> None:
     write_text(folder / SUMMARY, json.dumps(whole, indent=1, allow_nan=False) + "\n")
 
 

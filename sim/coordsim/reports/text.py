@@ -6,6 +6,12 @@ from collections.abc import Iterable, Sequence
 from coordsim.kernel.durations import SECOND, spell
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_METRIC_NAMES = {
+    "makespan_s": "time to finish",
+    "throughput_per_h": "tasks landed per hour",
+    "main_red_s": "time with main broken",
+    "ci_utilisation": "CI utilisation",
+}
 
 
 def printable(text: str) -> str:
@@ -31,6 +37,12 @@ def amount(metric: str, value: float) -> str:
     if abs(value) >= 1e6:
         return f"{value / 1e6:,.1f}M"
     return f"{value:,.0f}" if abs(value) >= 100 or value == int(value) else f"{value:.3g}"
+
+
+def metric_name(metric: str, capital: bool = False) -> str:
+    """A metric's name for people, without the unit that `amount` adds."""
+    name = _METRIC_NAMES.get(metric) or metric.removesuffix("_s").replace("_", " ")
+    return name[:1].upper() + name[1:] if capital else name
 
 
 def counted(number: int, noun: str) -> str:

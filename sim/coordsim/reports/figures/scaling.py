@@ -1,34 +1,120 @@
-"""A metric against team size."""
+"""A metric against team size, or against a setting."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from math import nan
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import NullLocator
+
+from coordsim.errors import InputError, unknown
+from coordsim.reports.figures.intervals import intervals
+from coordsim.reports.figures.scales import fit
+from coordsim.reports.figures.style import GREY, SMALL, canvas, clipped, cross, finish, key, look
+from coordsim.reports.figures.variants import at_size, cells_name, sizes_shown, variant_look
+from coordsim.reports.text import counted, metric_name
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from coordsim.studies.comparison.result import Comparison
+    from coordsim.studies.comparison.result import Comparison, Row
 
 
-def scaling(study: "Comparison", metric: str | None = None, ax: "Axes | None" = None) -> "Axes":
-    """A line for each variant, with the band of its 95% intervals. A team size with a stalled run is left out."""
-    if ax is None:
-        from matplotlib import pyplot
+class _Curve(NamedTuple):
+    name: str
+    style: dict[str, Any]
+    points: "list[tuple[float, Row]]"
 
-        ax = pyplot.subplots(layout="constrained")[1]
-    metric, rows = metric or study.metric, study.rows_of(metric)
-    unit = 3600 if metric.endswith("_s") else 1
-    for variant in study.variants:
-        own = [row for row in rows if row.label == variant.label]
-        sizes = [row.agents or 1 for row in own]
-        mean, low, high = (
-            [float("nan") if row.unfinished or getattr(row, key) is None else getattr(row, key) / unit for row in own]
-            for key in ("mean", "low", "high")
-        )
-        notes = ["unsafe"] * bool(study.safety[variant.label].broken) + ["stalls"] * any(r.unfinished for r in own)
-        label = variant.label + (f" ({', '.join(notes)})" if notes else "")
-        (line,) = ax.plot(sizes, mean, marker="o", label=label.replace("$", r"\$"))
-        ax.fill_between(sizes, low, high, color=line.get_color(), alpha=0.2)
+
+def scaling(study: "Comparison", metric: str | None = None, ax: Axes | None = None) -> Axes:
+    """A metric against team size, with 95% bands. A study of one team size is drawn as `intervals`."""
+    if len(study.agents) == 1:
+        return intervals(study, metric, ax=ax)
+    rows, ax = study.rows_of(metric), canvas(ax)
+    curves = [
+        _Curve(label, variant_look(study, label), [(row.agents or 1, row) for row in rows if row.label == label])
+        for label in (each.label for each in study.variants)
+    ]
     ax.set_xscale("log", base=2)
-    ax.set_xticks([size or 1 for size in study.agents], [str(size or "") for size in study.agents])
-    ax.set(xlabel="agents", ylabel=f"{metric.removesuffix('_s')}{' (hours)' if unit > 1 else ''}", ylim=(0, None))
-    ax.legend()
-    return ax
+    sizes = [size or 1 for size in study.agents]
+    ticks = [size for place, size in enumerate(sizes) if _has_room(sizes, place)]
+    ax.set_xticks(ticks, [f"{size:,}" for size in ticks])
+    ax.xaxis.set_minor_locator(NullLocator())
+    ax.set_xlabel("agents", size=10)
+    return _draw(ax, study, metric or study.metric, curves, "against team size")
+
+
+def sweep(
+    study: "Comparison", setting: str, metric: str | None = None, agents: int | None = None, ax: Axes | None = None
+) -> Axes:
+    """A metric against a varied setting, by default with the largest team. A variant without the setting is level."""
+    size = sizes_shown(study, agents)[-1]
+    varied = {each.label: each.varied for each in study.variants}
+    values = list(dict.fromkeys(keys[setting] for keys in varied.values() if setting in keys))
+    if not values:
+        raise InputError(unknown("varied setting", setting, {name for keys in varied.values() for name in keys}))
+    points: dict[str, list[tuple[float, Row]]] = {}
+    for row in study.rows_of(metric):
+        if row.agents == size:
+            value = varied[row.label].get(setting)
+            name = f", {row.label}".replace(f", {setting}={value}", "", 1).removeprefix(", ") or row.protocol
+            places = range(len(values)) if value is None else [values.index(value)]
+            points.setdefault(name, []).extend((place, row) for place in places)
+    curves = [
+        _Curve(name, look(place, any(study.safety[row.label].broken for _, row in own)), own)
+        for place, (name, own) in enumerate(points.items())
+    ]
+    ax = canvas(ax)
+    ax.set_xticks(range(len(values)), [clipped(value, max(8, 70 // len(values))) for value in values])
+    ax.set_xlabel(setting, size=10)
+    return _draw(ax, study, metric or study.metric, curves, f"against {setting}{at_size([size])}")
+
+
+def _has_room(sizes: Sequence[int], place: int) -> bool:
+    """Whether a size is the first in its fourteenth of the axis, so that labels never touch."""
+
+    def slot(size: int) -> int:
+        return next(n for n in range(15) if size <= sizes[0] * (sizes[-1] / sizes[0]) ** ((n + 0.5) / 14))
+
+    return not place or slot(sizes[place]) > slot(sizes[place - 1])
+
+
+def _draw(ax: Axes, study: "Comparison", metric: str, curves: list[_Curve], against: str) -> Axes:
+    legend, stalling = [], []
+    for curve in curves:
+        xs = [x for x, _ in curve.points]
+        mean, low, high = (
+            [nan if row.unfinished or getattr(row, end) is None else getattr(row, end) for _, row in curve.points]
+            for end in ("mean", "low", "high")
+        )
+        ax.plot(xs, mean, clip_on=False, label=curve.name, **curve.style)
+        ax.fill_between(xs, low, high, color=curve.style["color"], alpha=0.16, linewidth=0)
+        ax.vlines(xs, low, high, color=curve.style["color"], linewidth=0.8)
+        cells = dict.fromkeys((row.label, row.agents) for _, row in curve.points)
+        name = cells_name(study, curve.name, cells) if cells else f"{curve.name} (has no {metric})"
+        legend.append((key(curve.style), name))
+        stalling += [curve] if any(row.unfinished for _, row in curve.points) else []
+    fit(ax.yaxis, metric, (row.mean for curve in curves for _, row in curve.points if not row.unfinished))
+    if stalling:
+        _mark_stalls(ax, stalling)
+        legend.append((key(cross()), "runs that stalled; no mean is drawn there"))
+    bands = "; bands are 95% intervals" if len(study.seeds) > 1 else ""
+    note = f"{clipped(Path(study.name).name, 40)}. Means of {counted(len(study.seeds), 'seed')}{bands}."
+    return finish(ax, f"{metric_name(metric, capital=True)} {against}", note, legend)
+
+
+def _mark_stalls(ax: Axes, curves: list[_Curve]) -> None:
+    """Crosses in a strip above the curves, since a stalled run has no place on the axis."""
+    strip = min(0.45, 0.06 * len(curves) + 0.03)
+    scale = ax.yaxis.get_transform()
+    bottom, top = ax.get_ylim()
+    low, high = scale.transform([bottom, top])
+    ax.set_yticks([tick for tick in ax.get_yticks() if bottom <= tick <= top])
+    ax.set_ylim(scale.inverted().transform([low, low + (high - low) / (1 - strip)]).tolist())
+    ax.axhspan(top, ax.get_ylim()[1], color="#F4F4F4", zorder=1.5)
+    for place, curve in enumerate(curves):
+        y = 1 - strip * (place + 0.5) / len(curves)
+        for x, row in curve.points:
+            if row.unfinished:
+                ax.plot(x, y, transform=ax.get_xaxis_transform(), clip_on=False, **cross(curve.style["color"]))
+                where: dict[str, Any] = {"xycoords": ax.get_xaxis_transform(), "textcoords": "offset points"}
+                ax.annotate(str(row.unfinished), (x, y), (6, -3), size=SMALL - 1, color=GREY, **where)

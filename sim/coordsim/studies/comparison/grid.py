@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from math import prod
 from typing import Any
@@ -32,6 +32,8 @@ class Variant:
     scenario: Scenario
     refusal: str = ""
     """Why its policies cannot be combined, if they cannot."""
+    varied: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """Its value of each varied key, as its label spells it."""
 
     @property
     def protocol(self) -> str:
@@ -50,16 +52,16 @@ def span(
     """The variants and the team sizes. `axes` holds the protocols, policies and agents that were asked for."""
     check_options(options)
     settings = dict(options.get("settings") or {})
-    grid = {key: _values(key, given) for key, given in axes.items() if given is not None}
+    grid = {key: as_list(key, given) for key, given in axes.items() if given is not None}
     stated = {key: [settings.pop(key)] for key in (*_PARTS, "agents") if key in settings}
     for key, given in (*stated.items(), *vary.items()):
         if key in grid or key in settings:
             raise InputError(f"{key} is both varied and set; give all its values in one place")
-        grid[key] = _values(key, given)
+        grid[key] = as_list(key, given)
     if (cells := prod(map(len, grid.values()))) > MOST_CELLS:
         raise InputError(f"the grid has {cells:,} combinations, which is over the limit of {MOST_CELLS:,}")
 
-    of_policies = {key: settings.pop(key) for key in list(settings) if _is_of_policy(key)}
+    of_policies = {key: settings.pop(key) for key in list(settings) if is_of_policy(key)}
     first = {key: values[0] for key, values in grid.items() if key in _PARTS}
     common: Any = {**options, "settings": settings | first}
     base = load_scenario(source, **common)
@@ -80,7 +82,7 @@ def check_options(options: Mapping[str, Any]) -> None:
 
 def has_setting(scenario: Scenario, key: str) -> bool:
     """False for a setting of a policy that the scenario's own policy does not have."""
-    return not _is_of_policy(key) or ".".join(key.split(".")[:2]) in _policy_keys(scenario)
+    return not is_of_policy(key) or ".".join(key.split(".")[:2]) in _policy_keys(scenario)
 
 
 def refusal(scenario: Scenario) -> str:
@@ -91,7 +93,7 @@ def refusal(scenario: Scenario) -> str:
     return "; ".join(filter(None, reasons))
 
 
-def _values(key: str, given: Any) -> list[Any]:
+def as_list(key: str, given: Any) -> list[Any]:
     single = isinstance(given, str | Mapping | Settings) or not isinstance(given, Iterable)
     values = [given] if single else given.tolist() if hasattr(given, "tolist") else list(given)
     if not values:
@@ -109,7 +111,7 @@ def _left_open(scenario: Scenario) -> dict[str, list[Any]]:
     return grid
 
 
-def _is_of_policy(key: str) -> bool:
+def is_of_policy(key: str) -> bool:
     slot, dot, name = key.partition(".")
     return slot in SLOTS and bool(dot) and name != "policy"
 
@@ -133,11 +135,12 @@ def _variants(base: Scenario, grid: Mapping[str, list[Any]], fixed: Mapping[str,
         names = _names(each)
         for choice in _choices({key: values for key, values in varied.items() if has_setting(each, key)}):
             scenario = each.but(settings | choice)
-            keys = [f"{key}={_spelt(value)}" for key, value in choice.items()]
+            spelt = {key: _spelt(value) for key, value in choice.items()}
+            keys = [f"{key}={value}" for key, value in spelt.items()]
             policies = [f"{slot}={name}" for slot, name in _names(each.but(settings)).items() if slot in SLOTS]
             label = ", ".join([*(names[key] for key in named), *keys]) or names["protocol"]
             description = ", ".join([*(each for each in policies if each != "worker=standard"), *keys])
-            yield Variant(label, description, scenario, refusal(scenario))
+            yield Variant(label, description, scenario, refusal(scenario), spelt)
 
 
 def _choices(grid: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
