@@ -133,6 +133,8 @@ class Repository(Service):
         if self.is_stale(change):
             self.emit(MergeRefused(change, Outcome.STALE, self.revision))
             return Outcome.STALE
+        if change in self.merged:
+            return Outcome.LANDED
         for file, other in list(self.concurrent(change)):
             if other != change.task and other in self.on_main and self.conflicts(change.task, other, file):
                 self.on_main.remove(other)
