@@ -5,12 +5,11 @@ from enum import StrEnum
 from typing import ClassVar
 
 from coordsim.kernel import COORDINATION, Counted, Service, Table, Value, operation, work
-from coordsim.kernel.durations import milliseconds
+from coordsim.kernel.durations import SECOND, milliseconds
 from coordsim.settings import Duration, Settings, assumed, published
 
 PAGES = 20
 """A topic leaves the window with its page, so a search need not tell apart every order of a few notes."""
-_EXPIRED = -1
 
 
 class NoteKind(StrEnum):
@@ -34,10 +33,11 @@ class Sighting(Value, gc=False):
 
     claimant: str
     live: bool
-    """It is in the window and has not expired. Otherwise only a search of the history shows it."""
+    """It is in the window. Otherwise only a search of the history shows it."""
 
 
-class Posted(Counted, kw_only=True, gc=False):
+class Posted(Counted, gc=False):
+    amount: float
     note: Note
 
     def __str__(self) -> str:
@@ -52,6 +52,11 @@ class BoardSettings(Settings):
     read_time: Duration = assumed("10ms", "Time to take in one note.", ("2ms", "50ms"))
     note_tokens: int = assumed(30, "Tokens to read one note of about 100 characters.", (20, 80), ge=0)
     most_notes: int = assumed(10, "`check` follows a run no further once it has more notes than this.", ge=1)
+
+    def seconds(self, notes: range) -> int:
+        """The time to read some notes, in whole seconds that add up over a run, so that most small reads take none."""
+        each = milliseconds(self.read_time)
+        return notes.stop * each // SECOND - notes.start * each // SECOND
 
     def take_in(self, notes: int) -> Awaitable[None]:
         """Spend the time that reading this many notes takes."""
@@ -85,7 +90,7 @@ class Board(Service):
         return unread
 
     def admit(self, note: Note, ttl: str | None = None) -> None:
-        """Add a note, which is hidden after `ttl`."""
+        """Add a note, which can no longer be found after `ttl`."""
         if note.topic is not None:
             key = note.kind, note.topic
             self.index[key] = self._page(self.length), note.author if note.kind is NoteKind.CLAIM else ""
@@ -93,7 +98,7 @@ class Board(Service):
                 self.arm(key, ttl, self.expire, key)
         self.length += 1
         self.cap("board notes", self.length, self.settings.most_notes)
-        self.emit(Posted("board_notes", note=note))
+        self.emit(Posted("board_notes", 1, note))
 
     def append(self, note: Note, ttl: str | None = None) -> range:
         """Admit a note, and deliver what its author had not read."""
@@ -108,7 +113,7 @@ class Board(Service):
         return Sighting(found[1], found[0] >= self._page(max(0, self.length - self.settings.window)))
 
     def expire(self, key: tuple[NoteKind, Hashable]) -> None:
-        self.index[key] = _EXPIRED, self.index[key][1]
+        del self.index[key]
 
     def _page(self, position: int) -> int:
         return position // (self.settings.window // PAGES or 1)

@@ -16,5 +16,6 @@ AGENSH = Protocol(
         "one-owner": "a claim is a note that the board admits whatever else is claimed",
         "lands-once": "nothing consults claims before a merge, so two workers may land one task",
         "main-stays-green": "there is no CI and no review; only a textual conflict stops a merge",
+        "all-work-finishes": "it ships what has merged by a deadline, and a worker whose prompts fail may never wake",
     },
 )

@@ -68,6 +68,10 @@ class Search(Value):
 
     reach: int
     rescoped: bool = False
+    gap: TaskId | None = None
+    """What it has found and is yet to claim."""
+    more: bool = False
+    """Whether there are gaps beyond its reach."""
 
 
 class Objection(Message):
@@ -105,21 +109,30 @@ class Advisory(ClaimPolicy):
         team.counters.append("overlaps_settled")
 
     async def next_claim(self, agent: Agent) -> Claim | None:
-        worker, search = worker_of(agent), agent.recall(self) or Search(self.focus)
+        search = agent.recall(self) or Search(self.focus)
         reach = min(search.reach, len(agent.team.plan.tasks))
-        found = gaps.discover(agent.capabilities, await _pick(reach), reach)
-        task, more = await work(0 if search.rescoped else self.probe, "probing", then=found)
-        if task is not None and self.notes and not await agent.skips_rule():
-            label = task if await chance(self.same_label) else (task, agent.name)
-            if await worker.look(agent, (NoteKind.CLAIM, label)):
-                task = None
-            else:
-                await worker.post(agent, NoteKind.CLAIM, label, self.ttl)
-        if task is None and not more:
-            await worker.rest(agent)
-        reach = reach // 2 if task is not None else reach * 2 if more else reach
+        task, more = search.gap, search.more
+        if task is None:
+            found = gaps.discover(agent.capabilities, await _pick(reach), reach)
+            task, more = await work(0 if search.rescoped else self.probe, "probing", then=found)
+            if task is not None:
+                agent.remember(self, Search(reach, gap=task, more=more))
+                return None
+        claim = task and await self.claim(agent, task)
+        if not claim and not more:
+            await worker_of(agent).rest(agent)
+        reach = reach // 2 if claim else reach * 2 if more else reach
         agent.remember(self, Search(reach) if reach > self.focus else None)
-        return None if task is None else Claim(task)
+        return claim or None
+
+    async def claim(self, agent: Agent, task: TaskId) -> Claim | None:
+        if self.notes and not await agent.skips_rule():
+            # A wording of its own matches no other claim, so it needs no topic.
+            label = task if await chance(self.same_label) else None
+            if await worker_of(agent).look(agent, (NoteKind.CLAIM, label)):
+                return None
+            await worker_of(agent).post(agent, NoteKind.CLAIM, label, self.ttl)
+        return Claim(task)
 
     async def object_to(self, agent: Agent, claimant: str) -> None:
         if self.settle and agent.claim:

@@ -79,7 +79,8 @@ class RivalClaim(Message):
 class Heard(Value, gc=False):
     """What a prompt or the return of a call brings."""
 
-    notes: int
+    reading_s: int
+    """The time that its notes take to read."""
     messages: tuple[Message, ...]
     answered: bool = False
 
@@ -206,7 +207,7 @@ class Router(Service):
             return None
         self.sending[worker] = rows
         self.silent.add(worker)
-        return Heard(len(snapshot), tuple([message for message, _ in rows]))
+        return Heard(board.settings.seconds(snapshot), tuple([message for message, _ in rows]))
 
     @operation(reliable=True)
     def finish(self, worker: str) -> bool:
@@ -223,14 +224,14 @@ class Router(Service):
         board, worker, pushes = self.peer(Board), note.author, self.settings.mid_turn
         unread = board.append(note, ttl) if pushes else board.admit(note, ttl)
         self.silent.discard(worker)
-        if note.kind is NoteKind.CLAIM:
+        if note.kind is NoteKind.CLAIM and note.topic:
             self.areas[worker] = note.topic
-        elif note.kind is NoteKind.PATCH_SUMMARY:
+        elif note.kind is NoteKind.CLAIM or note.kind is NoteKind.PATCH_SUMMARY:
             self.areas.pop(worker, None)
         if unread is None:
             return Heard(0, ())
         answer = question and board.find(*question)
-        return Heard(len(unread), self._direct(board, worker), bool(answer and answer.live))
+        return Heard(board.settings.seconds(unread), self._direct(board, worker), bool(answer and answer.live))
 
     @operation(uses=[Board])
     def look(self, worker: str, question: Question, history: bool) -> Heard:
@@ -240,7 +241,7 @@ class Router(Service):
         answered = answer is not None and (history or answer.live)
         if not self.settings.mid_turn:
             return Heard(0, (), answered)
-        return Heard(len(board.advance(worker)), self._direct(board, worker), answered)
+        return Heard(board.settings.seconds(board.advance(worker)), self._direct(board, worker), answered)
 
     def _direct(self, board: Board, worker: str) -> tuple[Message, ...]:
         """Retire a worker's direct messages, and add the newest claim on its area if that is another's."""

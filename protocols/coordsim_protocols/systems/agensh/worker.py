@@ -6,6 +6,7 @@ from random import Random
 from typing import ClassVar, cast
 
 from coordsim import (
+    COORDINATION,
     Agent,
     Change,
     Claim,
@@ -47,11 +48,15 @@ class Notice(Message):
         agent.remember(agent.protocol.worker, max(self.orders.value, agent.recall(agent.protocol.worker)))
 
 
+class AgenshBoard(BoardSettings):
+    most_notes: int = assumed(4, "`check` follows a run no further once it has more notes than this.", ge=1)
+
+
 class AgenshWorker(Worker):
     """Works in experiments and posts what each one finds. Between turns it is idle until its router has an event."""
 
     router: RouterSettings = RouterSettings.model_construct()
-    board: BoardSettings = BoardSettings.model_construct()
+    board: AgenshBoard = AgenshBoard.model_construct()
     stops: Share = assumed(0.2, "Chance that a worker ends its turn after an attempt to merge.", (0.05, 0.5))
     findings: bool = published(True, "Each experiment ends in an OBSERVED, FACT or FAIL note.", RELEASE)
     history: bool = published(True, "A worker searches the history for a FACT or FAIL that it has not seen.", RELEASE)
@@ -72,7 +77,6 @@ class AgenshWorker(Worker):
             for orders, before in ((Orders.LAND, self.land_notice), (Orders.STOP, self.stop_notice)):
                 if (due := end - milliseconds(before)) > 0:
                     notices[Notice(orders)] = due
-                    model.waived["all-work-finishes"] = "workers are told to stop as the deadline nears"
         team.service(Board(self.board))
         team.counters += [*Board.counters, "experiments_shortened"]
         model.service(Router(self.router, workers, notices), "", team.call_cost, {"wait": Cost(), "finish": Cost()})
@@ -167,8 +171,8 @@ class AgenshWorker(Worker):
 
     async def take_in(self, agent: Agent, heard: Heard) -> bool:
         """Read what has arrived and act on it. Gives whether it answered the worker's question."""
-        if heard.notes:
-            await self.board.take_in(heard.notes)
+        if heard.reading_s:
+            await work(1000 * heard.reading_s, COORDINATION)
         for message in heard.messages:
             await message.react(agent)
         return heard.answered
