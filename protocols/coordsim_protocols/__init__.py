@@ -66,6 +66,7 @@ _PLACES = {
     "worker": {
         "standard": "reference:Worker",
         "agensh": "systems.agensh.worker:AgenshWorker",
+        "findings": "worker.findings:Findings",
         "interface-first": "worker.interface_first:InterfaceFirst",
     },
     "model": {

@@ -44,13 +44,16 @@ class Requests(Service):
 
     @operation(uses=[Tracker])
     def submit(self, change: Change) -> None:
-        """A change is dropped if its task has since been given to another, or is done."""
+        """A task has one request at a time. A change whose grant has lapsed is queued all the same."""
         tracker, claim = self.peer(Tracker), change.claim
-        if tracker.is_current(claim) or not (claim.task in tracker.grants or claim.task in tracker.done):
+        queued = Claim(claim.task, f"queue/{claim.task}")
+        if claim.task in tracker.done or tracker.is_current(queued):
+            return
+        if tracker.is_current(claim):
             self.emit(Revoked(claim.task, claim.agent, "passes to the merge queue"))
-            claim = tracker.grant(Claim(claim.task, f"queue/{claim.task}"), claim.token is not None)
-            self.emit(Submitted(change := change.but(claim=claim)))
-            self.enqueue(Request(change))
+            change = change.but(claim=tracker.grant(queued, claim.token is not None))
+        self.emit(Submitted(change))
+        self.enqueue(Request(change))
 
     @operation(when=lambda self: self.merging or self.by_score, idle=True)
     def front(self) -> Change:

@@ -52,7 +52,8 @@ class Workspace(Service):
         for file in () if breaks else files:
             if self.reserved.get(file, task) != task:
                 return Reserved(file)
-        if task not in repository.on_main and not repository.is_stale(change) and self.is_outdated(change):
+        outdated = not repository.is_stale(change) and self.is_outdated(change)
+        if outdated and task not in repository.on_main:
             self.reserved |= dict.fromkeys(files if self.reserves else (), task)
             self.emit(Counted("outdated_writes"))
             if repository.applies(change):
@@ -61,7 +62,7 @@ class Workspace(Service):
         for file in files:
             if self.reserved.pop(file, None):
                 self.wake(file)
-        return repository.merge_together((change,), None)[0]
+        return Outcome.DUPLICATE if outdated else repository.merge_together((change,), None)[0]
 
     @operation(when=lambda self, file: file not in self.reserved, keyed=True, reliable=True)
     def freed(self, file: str) -> None:

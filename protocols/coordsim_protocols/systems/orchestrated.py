@@ -4,40 +4,53 @@ from coordsim import Protocol
 from coordsim_protocols.claim.partition import Partition
 from coordsim_protocols.claim.supervised import Planners, Waves, WideWaves
 from coordsim_protocols.claim.task_list import TaskList
-from coordsim_protocols.handoff.integrators import Acknowledged
 from coordsim_protocols.handoff.none import NoHandoff
+from coordsim_protocols.handoff.refinery import SubmitAndLeave
 from coordsim_protocols.integration.direct import DirectMerge
 from coordsim_protocols.integration.optimistic import OptimisticWrites
 from coordsim_protocols.integration.shared_workspace import SharedWorkspace
+from coordsim_protocols.systems.waivers import (
+    LOSES_FALSE_DONE,
+    NEVER_EXPIRES,
+    OVERWRITES,
+    REDOES,
+    TRUSTS_DONE,
+    UNTESTED,
+)
 
 AGENT_TEAM = Protocol(
     description="Claude Code agent teams: a lead writes a locked task list, and teammates share one workspace.",
     claim=TaskList(),
     handoff=NoHandoff(),
     integration=SharedWorkspace(),
+    waives=OVERWRITES | NEVER_EXPIRES,
 )
 SUBAGENTS = Protocol(
     description="Codex subagents: a parent waits for each wave of up to 6 children, who share its workspace.",
     claim=Waves(),
     handoff=NoHandoff(),
     integration=SharedWorkspace(),
+    waives=OVERWRITES | REDOES | LOSES_FALSE_DONE,
 )
 SWARM = Protocol(
     description="Kimi Agent Swarm: an orchestrator runs waves of up to 100 sub-agents and merges their output.",
     claim=WideWaves(),
-    # The one integrator is the orchestrator in its other role.
-    handoff=Acknowledged(agents_per_integrator=100_000),
+    # The refinery and its resolver stand for the orchestrator, which is idle while a wave runs.
+    handoff=SubmitAndLeave(poll="0s"),
     integration=DirectMerge(),
+    waives=UNTESTED | LOSES_FALSE_DONE,
 )
 PLANNER_WORKERS = Protocol(
     description="Cursor's planners and workers: planners hand out tasks, and workers merge their own changes.",
     claim=Planners(),
     handoff=NoHandoff(),
     integration=DirectMerge(),
+    waives=UNTESTED | REDOES | LOSES_FALSE_DONE,
 )
 STORM = Protocol(
     description="STORM: a manager splits the files, and each write is checked against the versions that were read.",
     claim=Partition(),
     handoff=NoHandoff(),
     integration=OptimisticWrites(),
+    waives=TRUSTS_DONE | REDOES | {"all-work-finishes": "nobody takes over the files of an agent who is gone"},
 )

@@ -13,40 +13,60 @@ from coordsim_protocols.integration.direct import DirectMerge
 from coordsim_protocols.integration.optimistic import OptimisticWrites
 from coordsim_protocols.integration.rebase_test_push import RebaseTestPush
 from coordsim_protocols.integration.shared_workspace import SharedWorkspace
+from coordsim_protocols.systems.waivers import LOSES_FALSE_DONE, NEVER_EXPIRES, TRUSTS_DONE, TWO_NAMES, UNTESTED
+from coordsim_protocols.worker.findings import Findings
+
+EVERYONE = 100_000
 
 DELM = Protocol(
     description="DeLM: items claimed by title, findings shared on a board, and files imported whole or not at all.",
     claim=ByLabel(),
     handoff=NoHandoff(),
     integration=OptimisticWrites(reads_dependencies=False, patience=None),
+    worker=Findings(),
+    waives=TRUSTS_DONE | TWO_NAMES | NEVER_EXPIRES,
 )
 LOCK_FILES = Protocol(
     description="Carlini's C compiler: a claim is a file pushed to git, and each author pulls, merges and pushes.",
     claim=ByLabel(through_git=True),
     handoff=NoHandoff(),
     integration=DirectMerge(),
+    waives=UNTESTED | TWO_NAMES | NEVER_EXPIRES,
 )
 CHAT = Protocol(
     description="ChatCollab and SlackAgents: roles pass work on in a chat channel, with no claim or merge mechanism.",
     claim=Announcement(),
-    handoff=Chat(),
+    handoff=Chat(agents_per_triager=EVERYONE, agents_per_reviewer=EVERYONE),
     integration=SharedWorkspace(),
+    waives={
+        "one-owner": "whoever reads a repeated message takes the job too",
+        "lands-once": "a job that arrives twice may be done twice",
+        "all-work-finishes": "nobody follows up a job that is lost",
+    },
 )
 GAS_TOWN = Protocol(
     description="Gas Town: workers claim beads, submit and leave, and one refinery tests and merges in turn.",
     claim=Beads(),
     handoff=SubmitAndLeave(),
     integration=RebaseTestPush(),
+    waives={},
 )
 AGENT_MAIL = Protocol(
     description="MCP Agent Mail: advisory reservations on files, which are granted even when they conflict.",
     claim=AdvisoryReservations(),
     handoff=NoHandoff(),
     integration=DirectMerge(),
+    waives=UNTESTED
+    | LOSES_FALSE_DONE
+    | {
+        "superseded-write-refused": "an agent whose lease has expired can still merge",
+        "lands-once": "the old and the new holder of an expired lease may both land the task",
+    },
 )
 GLOBAL_LOCK = Protocol(
     description="Cursor's first design: equal agents share one coordination file under one lock.",
     claim=GlobalLock(),
     handoff=NoHandoff(),
     integration=DirectMerge(),
+    waives=UNTESTED | {"all-work-finishes": "a crash or a forgotten release leaves the lock held for good"},
 )
