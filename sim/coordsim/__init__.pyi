@@ -44,6 +44,8 @@ from .kernel import select as select
 from .kernel import sleep as sleep
 from .kernel import timeout as timeout
 from .kernel import work as work
+from .reports.pages.rendering import report as report
+from .reports.trace import save_trace as save_trace
 from .services import Change as Change
 from .services import Claim as Claim
 from .services import Outcome as Outcome
@@ -56,6 +58,8 @@ from .settings import Share as Share
 from .settings import assumed as assumed
 from .settings import measured as measured
 from .settings import published as published
+from .studies.calibration import Calibration as Calibration
+from .studies.calibration import calibrate as calibrate
 from .studies.checking import check as check
 from .studies.comparison.comparing import compare as compare
 from .studies.comparison.result import Comparison as Comparison
@@ -67,6 +71,7 @@ from .studies.running import Run as Run
 from .studies.running import run as run
 from .studies.scenario import Scenario as Scenario
 from .studies.scenario import load_scenario as load_scenario
+from .studies.starting import new as new
 from .studies.tuning.result import Tuning as Tuning
 from .studies.tuning.tuning import tune as tune
 from .studies.verdicts import Verdict as Verdict

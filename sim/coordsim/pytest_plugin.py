@@ -1,1 +1,104 @@
-"""The pytest plugin."""
+"""The pytest plugin: the fixtures `fuzz` and `check`. Every suite loads it, so its imports are lazy."""
+
+import re
+from collections.abc import Callable
+from hashlib import blake2b
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+import coordsim
+
+if TYPE_CHECKING:
+    from coordsim.studies.verdicts import Verdict
+
+Search = Callable[..., "Verdict"]
+_OPTIONS = ("seconds", "seed")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("coordsim")
+    group.addoption("--coordsim-seconds", type=float, metavar="T", help="How long each use of `fuzz` searches.")
+    group.addoption("--coordsim-seed", type=int, metavar="S", help="The seed of `fuzz` and `check`.")
+    parser.addini("coordsim_failures", "The folder of saved failures, beside each test.", default="coordsim-failures")
+
+
+def pytest_report_collectionfinish(config: pytest.Config, items: list[pytest.Item]) -> list[str]:
+    given = [f"--coordsim-{name}" for name in _OPTIONS if config.getoption(f"coordsim_{name}") is not None]
+    if given and not any({"fuzz", "check"} & set(getattr(item, "fixturenames", ())) for item in items):
+        return [f"coordsim: no test uses the fixture `fuzz` or `check`, so {' and '.join(given)} changes nothing"]
+    return []
+
+
+@pytest.fixture
+def fuzz(request: pytest.FixtureRequest) -> Search:
+    """`coordsim.fuzz`, but it replays this test's saved failures first, saves a new one, and fails unless it passes."""
+
+    def search(scenario: Any, **options: Any) -> "Verdict":
+        __tracebackhide__ = True
+        from hypothesis import settings
+
+        return _search(request, coordsim.fuzz, scenario, {"database": settings().database} | options, _OPTIONS)
+
+    return search
+
+
+@pytest.fixture
+def check(request: pytest.FixtureRequest) -> Search:
+    """`coordsim.check`, in the same way."""
+
+    def search(scenario: Any, **options: Any) -> "Verdict":
+        __tracebackhide__ = True
+        return _search(request, coordsim.check, scenario, options, ("seed",))
+
+    return search
+
+
+def _search(
+    request: pytest.FixtureRequest, search: Search, source: Any, options: dict[str, Any], flags: tuple[str, ...]
+) -> "Verdict":
+    __tracebackhide__ = True
+    from coordsim.studies.scenario import Options
+
+    options |= {name: value for name in flags if (value := request.config.getoption(f"coordsim_{name}")) is not None}
+    folder = _folder(request)
+    try:
+        scenario = coordsim.load_scenario(
+            source, **{key: options.pop(key) for key in {*Options.__annotations__} & {*options}}
+        )
+        for file in sorted(folder.glob("*.json")):
+            if (verdict := coordsim.replay(file, scenario)).counterexample:
+                _fail(f"{verdict}\n\nThis is the saved failure {file}")
+            if not verdict.passed:
+                request.node.warn(pytest.PytestWarning(f"{file} tests nothing now and can go: {verdict.reason}"))
+        verdict = search(scenario, **options)
+        if found := verdict.counterexample:
+            file = folder / f"{_safe(found.invariant)}-{_digest(repr(found.moves))}.json"
+            verdict.save(file)
+            _fail(f"{verdict}\n\nSaved to {file}\nCommit that file, and this test will replay it first.")
+    except coordsim.InputError as error:
+        _fail(str(error))
+    if not verdict.passed:
+        _fail(str(verdict))
+    return verdict
+
+
+def _fail(report: str) -> None:
+    __tracebackhide__ = True
+    raise pytest.fail.Exception(report, pytrace=False) from None
+
+
+def _folder(request: pytest.FixtureRequest) -> Path:
+    test = request.node.nodeid.partition("::")[2].replace("::", ".")
+    return request.path.parent / str(request.config.getini("coordsim_failures")) / request.path.stem / _safe(test)
+
+
+def _safe(name: str) -> str:
+    """A name that any file system takes, and that differs wherever the names do."""
+    plain = re.sub(r"[^A-Za-z0-9_-]+", "-", name)[:80]
+    return name if plain == name else f"{plain.strip('-')}-{_digest(name)}"
+
+
+def _digest(text: str) -> str:
+    return blake2b(text.encode(errors="replace"), digest_size=4).hexdigest()

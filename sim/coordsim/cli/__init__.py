@@ -12,6 +12,7 @@ from coordsim.cli.importing import import_
 from coordsim.cli.listing import list_
 from coordsim.cli.profiling import profile
 from coordsim.cli.running import run
+from coordsim.cli.starting import new
 from coordsim.cli.tuning import tune
 from coordsim.errors import InputError
 
@@ -24,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-COMMANDS = [run, compare, fuzz, replay, check, tune, audit, import_, profile, list_]
+COMMANDS = [run, compare, fuzz, replay, check, tune, audit, import_, profile, list_, new]
 for command in COMMANDS:
     app.command(command.__name__.rstrip("_"))(command)
 

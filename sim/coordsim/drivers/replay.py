@@ -31,6 +31,8 @@ class Told(Value):
     """The service that it calls, if any."""
     quiet: bool
     """A fault could have struck and none did, so a timeline leaves it out."""
+    at_ms: int | None = None
+    """When it happened, in a timed run."""
 
     @property
     def actor(self) -> str:
@@ -53,6 +55,8 @@ class Counterexample(Value):
     """In a livelock, how many of the last steps repeat."""
     waiting: tuple[tuple[str, str, Line | None], ...] = ()
     """In a deadlock, each actor that has not retired, what it is stuck on, and where."""
+    timing: int | None = None
+    """The seed of the run, if it was timed."""
 
     @property
     def moves(self) -> list[Move]:

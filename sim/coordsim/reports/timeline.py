@@ -6,12 +6,14 @@ from pathlib import Path
 
 from coordsim.drivers.replay import Counterexample, Told
 from coordsim.kernel.blame import Line
+from coordsim.kernel.durations import spell
 from coordsim.kernel.events import Counted
 from coordsim.kernel.faults import Struck
 from coordsim.kernel.services import Capped
 from coordsim.reports.text import columns, printable
 
 WIDTH = 100
+_MOST_STEPS = 80
 _MARGIN = 6
 _WIDEST_LANE = 22
 _NARROWEST_TEXT = 36
@@ -37,7 +39,7 @@ def timeline(found: Counterexample) -> str:
     """The steps lane by lane, the broken promise, and the source lines of the steps."""
     steps = shown(found)
     lanes = list(dict.fromkeys(step.actor for step in steps))
-    places = [_place(step.line) for step in steps]
+    places = [source_place(step.line) for step in steps]
     room = WIDTH - _MARGIN - max(map(len, places), default=0) - 2
     widest = max(map(len, lanes), default=0) + 2
     pitch = min(max(widest, _WIDEST_LANE), max(2, (room - _NARROWEST_TEXT) // max(1, len(lanes) - 1)))
@@ -46,12 +48,16 @@ def timeline(found: Counterexample) -> str:
         rows = [" " * _MARGIN + "".join(lane.ljust(pitch) for lane in lanes)]
     else:
         rows = [" " * _MARGIN + guide * place + lane for place, lane in enumerate(lanes)]
+    left_out, repeats_from = range(_MOST_STEPS // 2 + 1, len(steps) - _MOST_STEPS // 2), loop_start(found)
     for number, (step, place) in enumerate(zip(steps, places, strict=True), 1):
-        if number == loop_start(found):
+        if number == repeats_from:
             rows.append(f"{'':{_MARGIN}}--- from here on, these steps repeat ---")
+        if number in left_out:
+            rows += [f"{'':{_MARGIN}}... {len(left_out):,} more steps ..."] if number == left_out[0] else []
+            continue
         lane = lanes.index(step.actor)
         width = max(room - lane * pitch, _NARROWEST_TEXT)
-        texts = _wrapped(step.words, width, "", "    ")
+        texts = _wrapped(_words(step), width, "", "    ")
         texts += [row for fact in facts(step) for row in _wrapped(fact, width, "  * ", "    ")]
         for index, text in enumerate(texts):
             row = guide * lane + text
@@ -61,10 +67,10 @@ def timeline(found: Counterexample) -> str:
             rows.append(f"{mark:{_MARGIN}}{row:{room}}  {'' if index else place}")
     ending = _wrapped(outcome(found), WIDTH, "  => ", "     ")
     for actor, what, line in found.waiting:
-        ending += _wrapped(f"{actor} waits on {what} ({_place(line)})", WIDTH, "     ", "       ")
+        ending += _wrapped(f"{actor} waits on {what} ({source_place(line)})", WIDTH, "     ", "       ")
     ending += _wrapped(f"Broken promise {found.invariant}: {found.promise}", WIDTH, "  => ", "     ")
     lines = dict.fromkeys(step.line for step in steps if step.line)
-    sources = columns(((_place(line), line.text) for line in lines), "  ").splitlines()
+    sources = columns(((source_place(line), line.text) for line in lines), "  ").splitlines()
     clipped = [row if len(row) <= WIDTH else f"{row[: WIDTH - 3]}..." for row in sources]
     parts = ("\n".join(row.rstrip() for row in part) for part in (rows if steps else (), ending, clipped))
     return printable("\n\n".join(filter(None, parts)))
@@ -76,13 +82,14 @@ def mermaid(found: Counterexample) -> str:
     names = dict.fromkeys([*(step.actor for step in steps), *(step.service for step in steps if step.service)])
     ids = {name: f"p{place}" for place, name in enumerate(names or ["start"])}
     rows = [f"participant {ids[name]} as {_escaped(name)}" for name in ids]
+    repeats_from = loop_start(found)
     for number, step in enumerate(steps, 1):
-        if number == loop_start(found):
+        if number == repeats_from:
             rows.append("loop for ever")
         actor, target = ids[step.actor], ids[step.service or step.actor]
-        rows.append(f"{actor}{'-x' if step.fault else '->>'}{target}: {number}. {_escaped(step.words)}")
+        rows.append(f"{actor}{'-x' if step.fault else '->>'}{target}: {number}. {_escaped(_words(step))}")
         rows += [f"Note over {target}: {_escaped(fact)}" for fact in facts(step)]
-    rows += ["end"] if loop_start(found) else []
+    rows += ["end"] if repeats_from else []
     span = "p0" if len(ids) == 1 else f"p0,p{len(ids) - 1}"
     rows.append(f"Note over {span}: {_escaped(f'VIOLATED {found.invariant}: {outcome(found)}')}")
     return "\n    ".join(["sequenceDiagram", *rows]) + "\n"
@@ -95,7 +102,11 @@ def loop_start(found: Counterexample) -> int | None:
     return sum(not step.quiet for step in found.steps[: -found.loop]) + 1
 
 
-def _place(line: Line | None) -> str:
+def _words(step: Told) -> str:
+    return step.words if step.at_ms is None else f"at {spell(step.at_ms)}: {step.words}"
+
+
+def source_place(line: Line | None) -> str:
     return f"{Path(line.file).name[-28:]}:{line.number}" if line else ""
 
 

@@ -7,30 +7,44 @@ from coordsim.reports.text import counted, printable
 from coordsim.reports.timeline import WIDTH, shown, timeline
 
 if TYPE_CHECKING:
+    from coordsim.drivers.replay import Counterexample
     from coordsim.studies.verdicts import Coverage, Verdict
 
 
 def describe_verdict(verdict: "Verdict") -> str:
+    parts = [_filled([verdict_title(verdict), *verdict_summary(verdict)])]
+    if found := verdict.counterexample:
+        parts += [f"It takes {counterexample_size(verdict, found, ' (!)')}:", timeline(found)]
+    return printable("\n\n".join(filter(None, [*parts, _filled(verdict_notes(verdict))])))
+
+
+def verdict_title(verdict: "Verdict") -> str:
     scenario, found = verdict.scenario, verdict.counterexample
     title = f"{verdict.command} {scenario.name}" + (f", protocol {scenario.protocol_name}" if scenario.protocol else "")
+    return f"{verdict.verdict.upper()}{f' {found.invariant}' if found else ''}: {title}"
+
+
+def verdict_summary(verdict: "Verdict") -> list[str]:
     done = {"run": verdict.runs, "state": verdict.states, "step": verdict.steps}
     effort = ", ".join(counted(number, noun) for noun, number in done.items() if number is not None)
-    head = f"{verdict.verdict.upper()}{f' {found.invariant}' if found else ''}: {title}"
-    parts = [_filled([head, f"{effort} in {verdict.seconds:.1f}s.", "" if found else _sentence(verdict.reason)])]
-    if found:
-        faults = sum(bool(step.fault) for step in found.steps)
-        size = counted(len(shown(found)), "step") + (
-            f" and {counted(faults, 'fault')} (!)" if faults else " and no fault"
-        )
-        if scenario.protocol and scenario.agents:
-            size += f", with {counted(scenario.agents, 'agent')} and {counted(len(scenario.workload.tasks), 'task')}"
-        parts += [f"It takes {size}:", timeline(found)]
-    notes = [*([] if found else _reached(verdict.coverage)), *verdict.notes]
+    return [f"{effort} in {verdict.seconds:.1f}s.", *([] if verdict.counterexample else [_sentence(verdict.reason)])]
+
+
+def counterexample_size(verdict: "Verdict", found: "Counterexample", fault_mark: str = "") -> str:
+    scenario, faults = verdict.scenario, sum(bool(step.fault) for step in found.steps)
+    size = f"{counted(len(shown(found)), 'step')} and {counted(faults, 'fault') + fault_mark if faults else 'no fault'}"
+    if scenario.protocol and scenario.agents:
+        size += f", with {counted(scenario.agents, 'agent')} and {counted(len(scenario.workload.tasks), 'task')}"
+    return size
+
+
+def verdict_notes(verdict: "Verdict") -> list[str]:
+    notes = [*([] if verdict.counterexample else _reached(verdict.coverage)), *verdict.notes]
     for name, reason in verdict.waived.items():
         count = verdict.waived_counts.get(name)
         broken = "" if count is None else f" (broken in {counted(count, 'run')})"
         notes.append(f"Waived {name}{broken}: {reason}")
-    return printable("\n\n".join(filter(None, [*parts, _filled(notes)])))
+    return notes + (verdict.worst.lines() if verdict.worst else [])
 
 
 def _reached(coverage: "Coverage") -> list[str]:

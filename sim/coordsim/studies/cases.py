@@ -42,6 +42,13 @@ class Case(Value):
                 config["work"] = scenario.tables.work.but(clash=1)
         return Scenario(config, scenario.name)
 
+    def fits(self, scenario: Scenario) -> bool:
+        """Whether a case from an earlier search is within the bounds of a scenario."""
+        known = not self.tasks or (scenario.protocol is not None and set(self.tasks) <= set(scenario.workload.tasks))
+        clashes = any(relation == "clash" for *_, relation in self.related or ())
+        sized = not self.agents or fewest_agents(scenario) <= self.agents <= (scenario.agents or 0)
+        return known and sized and not (clashes and not scenario.tables.work.clash)
+
     def smaller(self, scenario: Scenario) -> Iterator["Case"]:
         """Simpler cases, the boldest first."""
         agents = self.agents or scenario.agents or 0

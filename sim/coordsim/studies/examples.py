@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from coordsim.studies.cases import Case, fewest_agents
+from coordsim.studies.cases import Case
 from coordsim.studies.parts import protocol_table, spelled
 from coordsim.studies.scenario import Scenario
 
@@ -17,7 +17,11 @@ if TYPE_CHECKING:
 
 Example = tuple[Case, frozenset[str], int]
 """A case, the faults that are on, and the seed of a batch of schedules."""
-_ROUND = 100
+_ROUND = 70
+
+
+class Stop(BaseException):
+    """Ends `for_each`. It is no `Exception`, which Hypothesis would take for a failure and try to shrink."""
 
 
 def for_each(strategy: "SearchStrategy[Any]", test: Callable[[Any], None], examples: int, seed: str) -> None:
@@ -37,9 +41,18 @@ def for_each(strategy: "SearchStrategy[Any]", test: Callable[[Any], None], examp
     )
     @hypothesis.given(strategy)
     def each(example: Any) -> None:
-        test(example)
+        try:
+            test(example)
+        except Exception as error:
+            raise Stop(error) from None
 
-    each()
+    try:
+        each()
+        return
+    except Stop as stop:
+        errors = stop.args
+    if errors:
+        raise errors[0]
 
 
 def examples(scenario: Scenario) -> Iterator[Example]:
@@ -67,16 +80,12 @@ class Memory:
 
     def recall(self) -> Iterator[Example]:
         """Those that still fit the scenario."""
-        scenario = self.scenario
         for value in sorted(self.database.fetch(self.key)):
             try:
-                example = case, _, _ = msgspec.json.decode(value, type=Example)
+                example = msgspec.json.decode(value, type=Example)
             except msgspec.DecodeError:
                 continue
-            known = not case.tasks or (
-                scenario.protocol and all(task in scenario.workload.tasks for task in case.tasks)
-            )
-            if known and (not case.agents or fewest_agents(scenario) <= case.agents <= (scenario.agents or 0)):
+            if example[0].fits(self.scenario):
                 yield example
 
     def keep(self, case: Case, mix: frozenset[str]) -> None:

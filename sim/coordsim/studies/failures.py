@@ -1,10 +1,9 @@
 """The file that keeps a failure: its whole scenario and every decision of its run."""
 
 import json
-import os
-from pathlib import Path
 from typing import Any, Literal
 
+import msgspec
 from pydantic import Field
 
 from coordsim.drivers.replay import Counterexample
@@ -13,6 +12,7 @@ from coordsim.files import AnyPath, read_json, user_path, write_text
 from coordsim.kernel.moves import Move
 from coordsim.settings import Settings
 from coordsim.studies import tables
+from coordsim.studies.cases import Case
 from coordsim.studies.scenario import Scenario
 
 FORMAT = 1
@@ -36,11 +36,14 @@ class SavedFailure(Settings):
     kind: Literal["safety", "deadlock", "livelock"]
     message: str
     loop: int = Field(0, ge=0)
+    timing: int | None = None
+    case: Any = None
+    """Which part of the scenario that was searched this one is."""
     scenario: dict[str, Any]
     decisions: list[Decision]
 
 
-def save_failure(path: AnyPath, scenario: Scenario, found: Counterexample) -> None:
+def save_failure(path: AnyPath, scenario: Scenario, found: Counterexample, case: Case) -> None:
     """Write a failure. It replaces an earlier failure, and no other file."""
     target = user_path(path)
     if target.is_file() and target.stat().st_size:
@@ -55,7 +58,9 @@ def save_failure(path: AnyPath, scenario: Scenario, found: Counterexample) -> No
         "kind": found.kind,
         "message": found.message,
         "loop": found.loop,
-        "scenario": _relative(scenario.saved(), target.parent),
+        "timing": found.timing,
+        "case": msgspec.to_builtins(case),
+        "scenario": tables.relative(scenario.saved(), target.parent),
     }
     decisions = [
         {"actor": step.actor, "branch": step.move.branch, "fault": step.fault, "action": step.action}
@@ -77,18 +82,9 @@ def load_failure(path: AnyPath) -> SavedFailure:
         raise InputError(f"{path}: format {content['format']} needs a newer coordsim; this one reads format {FORMAT}")
     try:
         saved = SavedFailure(**content)
+        case = msgspec.convert(content.get("case", {}), Case)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return saved.but(scenario=tables.anchor(saved.scenario, source.parent))
-
-
-def _relative(value: Any, folder: Path, naming: bool = False) -> Any:
-    """A scenario with its code named from a folder, so that the failure replays in another checkout."""
-    if isinstance(value, dict):
-        return {key: _relative(each, folder, key in (*tables.NAMING, "policy")) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_relative(each, folder, naming) for each in value]
-    if naming and isinstance(value, str) and ".py:" in value:
-        file, _, name = value.rpartition(":")
-        return f"{Path(os.path.relpath(Path(file).resolve(), folder.resolve())).as_posix()}:{name}"
-    return value
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path}: case: {error}") from None
+    return saved.but(case=case, scenario=tables.anchor(saved.scenario, source.parent))

@@ -37,7 +37,12 @@ def fuzz(
     if seconds is not None and not (isinstance(seconds, int | float) and 0 < seconds < math.inf):
         raise InputError(f"seconds must be a number above 0, not {seconds!r}")
     loaded = load_scenario(scenario, **options)
-    search = Search(loaded, None if seconds is None else started + seconds)
+    deadline, most_harmed = None if seconds is None else started + seconds, None
+    if worst is not None:
+        from coordsim.studies.worst import find_worst
+
+        most_harmed = find_worst(loaded, worst, None if seconds is None else started + seconds / 2)
+    search = Search(loaded, deadline)
     memory = None if database is None else Memory(database, loaded)
     interrupted = False
     try:
@@ -52,9 +57,11 @@ def fuzz(
         case, found = search.tell()
         if memory:
             memory.keep(case, frozenset(step.fault for step in found.steps if step.fault))
-        broken = {"scenario": case.of(loaded), "verdict": "violated", "reason": found.message, "counterexample": found}
-        verdict = replace(verdict, **broken, notes=[])
-    return replace(verdict, seconds=time.monotonic() - started)
+        verdict = replace(verdict, verdict="violated", reason=found.message, counterexample=found, notes=[])
+        verdict = replace(verdict, scenario=case.of(loaded), case=case)
+    if worst is not None and most_harmed is None:
+        verdict.notes.append(f"There is no worst {worst}, because every timed run stalled.")
+    return replace(verdict, seconds=time.monotonic() - started, worst=most_harmed)
 
 
 def _verdict(search: Search, interrupted: bool) -> Verdict:
@@ -103,6 +110,8 @@ def _verdict(search: Search, interrupted: bool) -> Verdict:
 
 def _bounds(search: Search) -> str:
     faults = f"up to {counted(search.most_faults, 'fault')} a run" if search.most_faults else "no faults"
+    if search.model.timed_only:
+        faults = "timed runs and faults at their rates"
     if not search.scenario.protocol:
         return f", with {faults}"
     whole, stated = search.whole, search.scenario

@@ -1,53 +1,85 @@
 """Running a saved failure again."""
 
 import time
+from pathlib import Path
 from typing import Any, Unpack
 
-from coordsim.drivers import replay as driver
+from coordsim.drivers import replay as untimed
+from coordsim.drivers.fuzz.timing import replay_timed
 from coordsim.drivers.hidden import no_hidden_state
+from coordsim.errors import InputError
 from coordsim.files import AnyPath
+from coordsim.kernel import Model
 from coordsim.studies import tables
-from coordsim.studies.failures import load_failure
+from coordsim.studies.failures import SavedFailure, load_failure
 from coordsim.studies.scenario import Options, Scenario, load_scenario
+from coordsim.studies.sources import Source
 from coordsim.studies.verdicts import Verdict
 from coordsim.team.policies import SLOTS
 
 
-def replay(file: AnyPath, **options: Unpack[Options]) -> Verdict:
+def replay(file: AnyPath, scenario: "Source | Scenario | None" = None, **options: Unpack[Options]) -> Verdict:
     """Make the decisions of a saved failure again, on the code as it is now.
 
-    It passes if the code follows them all and breaks no promise. It is inconclusive if the code does something
+    It passes if the code follows them all and breaks no promise, and is inconclusive if the code does something
     else. Options such as `claim=` try the same decisions on another policy.
+
+    scenario: takes the place of the one in the file, so that no code which the file names is loaded.
     """
-    started = time.monotonic()
-    saved = load_failure(file)
-    given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
-    named = {key: given[key] for key in ("protocol", *SLOTS) if key in given} | dict(given.get("settings", {}))
-    config = tables.change(saved.scenario, named)
-    if not given.get("allow_code"):
-        tables.refuse_code(config, tables.change({"invariants": list(given.get("invariants", ()))}, named), str(file))
-    rest: Any = {key: value for key, value in given.items() if key in ("agents", "seed", "repo")}
-    if invariants := given.get("invariants"):
-        config["invariants"] = list(invariants)
-    scenario = load_scenario(Scenario(config, str(file)), **rest)
-    scenario.name = saved.name
-    model = scenario.model()
-    moves, actions = [each.move for each in saved.decisions], [each.action for each in saved.decisions]
+    started, saved = time.monotonic(), load_failure(file)
+    loaded = _own_scenario(saved, str(file), dict(options)) if scenario is None else load_scenario(scenario, **options)
+    if scenario is not None and not saved.case.fits(loaded):
+        doubt = "the tasks or the agents of the saved failure are no longer within the scenario"
+        return Verdict("replay", loaded, "inconclusive", doubt, 0, time.monotonic() - started)
+    if scenario is not None:
+        loaded = saved.case.of(loaded).but({"seed": saved.scenario.get("seed", 0)})
+    model = loaded.model()
     with no_hidden_state(model):
-        result = driver.replay(model, moves, invariant=saved.invariant, actions=actions, loop=saved.loop)
+        result = _replayed(model, saved)
     found, doubt = result.counterexample, result.doubt
-    if not (found or doubt or saved.invariant in model.invariants):
-        doubt = f"the saved failure broke {saved.invariant}, which is no longer one of the invariants"
-    passed = f"the code follows every saved decision, and {saved.invariant} is no longer broken by them"
-    if saved.invariant in model.waived:
-        passed = f"the code follows every saved decision, and {saved.invariant} is now waived"
+    if not doubt and (saved.invariant in model.waived or saved.invariant not in model.invariants):
+        doubt = f"the saved failure broke {saved.invariant}, which is no longer promised"
+    passed = f"the code follows every saved decision, and they no longer break {saved.invariant}"
     return Verdict(
         "replay",
-        scenario,
+        loaded,
         "violated" if found else "inconclusive" if doubt else "passed",
         found.message if found else doubt or passed,
         result.steps,
         time.monotonic() - started,
         counterexample=found,
         waived=dict(model.waived),
+        case=saved.case,
     )
+
+
+def _replayed(model: Model, saved: SavedFailure) -> untimed.Replayed:
+    moves, actions = [each.move for each in saved.decisions], [each.action for each in saved.decisions]
+    if model.timed_only:
+        return replay_timed(model, saved.timing or 0, moves, saved.invariant, actions)
+    return untimed.replay(model, moves, invariant=saved.invariant, actions=actions, loop=saved.loop)
+
+
+def _own_scenario(saved: SavedFailure, where: str, options: dict[str, Any]) -> Scenario:
+    """The scenario in the file. Naming code that it already names allows that code, and keeps its saved settings."""
+    given = {key: value for key, value in options.items() if value is not None}
+    if not isinstance(saved.scenario.get("invariants", []), list):
+        raise InputError(f"{where}: scenario: `invariants` must be a list")
+    named = {key: given[key] for key in ("protocol", *SLOTS) if key in given} | dict(given.get("settings", {}))
+    invariants = list(given.get("invariants", ()))
+    in_file = set(map(_resolved, tables.code_in(saved.scenario)))
+    config = tables.change(saved.scenario, {key: each for key, each in named.items() if _resolved(each) not in in_file})
+    if not given.get("allow_code"):
+        tables.refuse_code(config, tables.change({"invariants": invariants}, named), where)
+    rest: Any = {key: given[key] for key in ("agents", "seed", "repo") if key in given}
+    added = [each for each in invariants if _resolved(each) not in in_file]
+    scenario = load_scenario(Scenario(config, where), invariants=added, **rest)
+    scenario.name = saved.name
+    return scenario
+
+
+def _resolved(name: object) -> str | None:
+    if not isinstance(name, str):
+        return None
+    source, _, attribute = name.rpartition(":")
+    return f"{Path(source).resolve()}:{attribute}" if source.endswith(".py") else name

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from coordsim.errors import InputError, unknown
-from coordsim.files import AnyPath
+from coordsim.files import AnyPath, user_path, write_text
 from coordsim.kernel import Invariant, Model
 from coordsim.kernel.blame import blaming
 from coordsim.settings import Parameter
@@ -149,6 +149,13 @@ class Scenario:
         whole |= {"tasks": saved_tasks(self.tables, self.workload), "repo": tables.plain(self.profile)}
         return whole | protocol_table(self.tables, self.protocol)
 
+    def save(self, path: AnyPath) -> None:
+        """Write the scenario as a TOML file."""
+        import tomli_w
+
+        target = user_path(path)
+        write_text(target, tomli_w.dumps(_without_none(tables.relative(self.saved(), target.parent))))
+
     def _own_model(self) -> Model:
         given = self.tables.model
         make = catalog.load("model", given) if isinstance(given, str) else given
@@ -170,3 +177,10 @@ class Scenario:
         for name in self.tables.waive:
             if name not in model.invariants:
                 raise InputError(f"{self.name}: waive: {unknown('invariant', name, model.invariants)}")
+
+
+def _without_none(value: Any) -> Any:
+    """TOML has no null."""
+    if isinstance(value, dict):
+        return {key: _without_none(each) for key, each in value.items() if each is not None}
+    return list(map(_without_none, value)) if isinstance(value, list) else value

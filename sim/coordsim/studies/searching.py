@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from random import Random
 
 from coordsim.drivers.endings import state_after
 from coordsim.drivers.fuzz.branches import Branches
 from coordsim.drivers.fuzz.fuzzer import Fuzzer
 from coordsim.drivers.fuzz.shrinking import Shrinker
+from coordsim.drivers.fuzz.timing import TimedFuzzer, rated, replay_timed
 from coordsim.drivers.fuzz.walking import Failure, Tally
 from coordsim.drivers.hidden import Watch
 from coordsim.drivers.replay import Counterexample, replay
@@ -22,6 +24,7 @@ BATCH = 40_000
 BATCHES = 75
 """The size of a search with no time limit."""
 _NEW_CASE, _SHRINKING, _MOST_KEPT = 4000, 250_000, 200
+_RANK = attrgetter("rank")
 UNREPEATABLE = (
     "a failing run went differently when it was repeated, so the model has hidden state: "
     "`random`, a clock, a file or something else that changes outside its services"
@@ -37,16 +40,18 @@ class Search:
         self.whole = largest(scenario)
         self.model = self.whole.of(scenario).model()
         budget = Budget(self.model.faults, self.model.max_halts)
-        self.kinds, self.most_faults = frozenset(budget.kinds), budget.full[-1]
+        self.kinds = rated(self.model) if self.model.timed_only else frozenset(budget.kinds)
+        self.most_faults = budget.full[-1]
         self.watch = Watch(self.model)
         self.failures: dict[str, tuple[Case, Failure]] = {}
         self.cases: set[Case] = set()
         self.effort = 0.0
-        self._fuzzers: dict[Case, Fuzzer | None] = {}
+        self._fuzzers: dict[Case, Fuzzer | TimedFuzzer | None] = {}
 
     @property
     def is_over(self) -> bool:
-        spent = self.effort >= BATCH * BATCHES if self.deadline is None else time.monotonic() >= self.deadline
+        budget = BATCH * BATCHES * (2 if self.tally.unstruck else 1)
+        spent = self.effort >= budget if self.deadline is None else time.monotonic() >= self.deadline
         return spent or bool(self.failures)
 
     def explore(self, examples: Iterable[tuple[Case, frozenset[str], int]]) -> None:
@@ -73,12 +78,15 @@ class Search:
         ranked = sorted(self.failures.values(), key=lambda each: each[1].rank)
         rivals = [each for each in ranked[:3] if each[1].doomed == ranked[0][1].doomed]
         case, failure = min((self._shrink(*each) for each in rivals), key=lambda each: each[1].rank)
-        moves, loop, fuzzer = list(failure.moves), 0, self._fuzzer(case)
-        if failure.doomed and fuzzer:
-            ending, loop = fuzzer.endings.lasso(state_after(fuzzer.space, moves))
-            moves += ending
-        model = case.of(self.scenario).model()
-        found = replay(model, moves, invariant=failure.invariant, loop=loop, doomed=failure.doomed).counterexample
+        model, fuzzer = case.of(self.scenario).model(), self._fuzzer(case)
+        moves, loop = list(failure.moves), 0
+        if isinstance(fuzzer, Fuzzer):
+            if failure.doomed:
+                ending, loop = fuzzer.endings.lasso(state_after(fuzzer.space, moves))
+                moves += ending
+            found = replay(model, moves, invariant=failure.invariant, loop=loop, doomed=failure.doomed).counterexample
+        else:
+            found = replay_timed(model, failure.timing or 0, moves, failure.invariant).counterexample
         self.watch.confirm()
         if found is None:
             raise ModelError(UNREPEATABLE)
@@ -96,21 +104,18 @@ class Search:
             else:
                 break
         self.effort = 0
+        others = self._runs(case, failure.faults, "shorter", _SHRINKING if self.model.timed_only else BATCH)
+        failure = min([failure, *(each for each in others if each.invariant == failure.invariant)], key=_RANK)
         fuzzer = self._fuzzer(case)
-        assert fuzzer
-        mix = frozenset(move.fault for move in failure.moves if move.fault)
-        others = [each for each in self._runs(case, mix, "shorter", BATCH) if each.invariant == failure.invariant]
-        return case, Shrinker(fuzzer, _SHRINKING).shrink(min([failure, *others], key=lambda each: each.rank))
+        # Steps cannot be cut out of a timed run without changing its timing.
+        return case, Shrinker(fuzzer, _SHRINKING).shrink(failure) if isinstance(fuzzer, Fuzzer) else failure
 
     def _fails_too(self, case: Case, failure: Failure) -> Failure | None:
-        if (fuzzer := self._fuzzer(case)) is None:
-            return None
-        if followed := Shrinker(fuzzer, BATCH).follow(failure, failure.moves):
+        fuzzer = self._fuzzer(case)
+        if isinstance(fuzzer, Fuzzer) and (followed := Shrinker(fuzzer, BATCH).follow(failure, failure.moves)):
             return followed
-        mix = frozenset(move.fault for move in failure.moves if move.fault)
-        return next(
-            (each for each in self._runs(case, mix, "again", BATCH) if each.invariant == failure.invariant), None
-        )
+        others = self._runs(case, failure.faults, "again", BATCH)
+        return next((each for each in others if each.invariant == failure.invariant), None)
 
     def _runs(self, case: Case, mix: frozenset[str], salt: str, effort: float) -> Iterator[Failure]:
         if (fuzzer := self._fuzzer(case)) is None:
@@ -126,7 +131,7 @@ class Search:
             if self.deadline is not None and time.monotonic() >= self.deadline:
                 return
 
-    def _fuzzer(self, case: Case) -> Fuzzer | None:
+    def _fuzzer(self, case: Case) -> Fuzzer | TimedFuzzer | None:
         """None for a case that the protocol or the model refuses, such as a team that is too small for it."""
         if case not in self._fuzzers:
             if len(self._fuzzers) >= _MOST_KEPT:
@@ -137,12 +142,13 @@ class Search:
             except InputError:
                 self._fuzzers[case] = None
                 return None
-            is_team = self.scenario.protocol is not None
-            self._fuzzers[case] = Fuzzer(
-                self.branches.watching(model, self.watch.functions),
-                self.tally,
-                steps=self.scenario.tables.steps,
-                trial=10_000 if not is_team else 150 if len(self._fuzzers) < 4 else 0,
-                observe=self.spread.add if is_team else None,
+            is_team, steps = self.scenario.protocol is not None, self.scenario.tables.steps
+            model, observe = self.branches.watching(model, self.watch.functions), self.spread.add if is_team else None
+            # A team's services have too many states for tables. It gets a few look-ups for the checks that they make.
+            trial = 10_000 if not is_team else 150 if len(self._fuzzers) < 4 else 0
+            self._fuzzers[case] = (
+                TimedFuzzer(model, self.tally, observe)
+                if self.model.timed_only
+                else Fuzzer(model, self.tally, steps=steps, trial=trial, observe=observe)
             )
         return self._fuzzers[case]

@@ -1,5 +1,6 @@
 """The keys of a scenario file, and how they are overridden."""
 
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -132,6 +133,18 @@ def anchor(config: Config, folder: Path) -> Config:
         if isinstance(value, dict) and isinstance(value.get(key), str):
             anchored[table] = value | {key: str(folder / user_path(value[key]))}
     return anchored
+
+
+def relative(value: Any, folder: Path, naming: bool = False) -> Any:
+    """The reverse of `anchor` for code: it is named from a folder, so that a file there works in any checkout."""
+    if isinstance(value, dict):
+        return {key: relative(each, folder, key in (*NAMING, "policy")) for key, each in value.items()}
+    if isinstance(value, list):
+        return [relative(each, folder, naming) for each in value]
+    if naming and isinstance(value, str) and ".py:" in value:
+        file, _, name = value.rpartition(":")
+        return f"{Path(os.path.relpath(Path(file).resolve(), folder.resolve())).as_posix()}:{name}"
+    return value
 
 
 def repo_profile(repo: Any, where: str) -> RepoProfile:

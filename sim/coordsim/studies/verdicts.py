@@ -1,15 +1,21 @@
 """What `fuzz`, `check` and `replay` conclude."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from coordsim.drivers.replay import Counterexample
 from coordsim.errors import InputError
 from coordsim.files import AnyPath
+from coordsim.kernel.durations import SECOND
 from coordsim.reports import timeline
+from coordsim.reports.display import Displayed
 from coordsim.reports.verdict import describe_verdict
+from coordsim.studies.cases import Case
 from coordsim.studies.failures import save_failure
 from coordsim.studies.scenario import Scenario
+
+if TYPE_CHECKING:
+    from coordsim.studies.worst import Worst
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,7 @@ class Coverage:
 
 
 @dataclass(frozen=True, repr=False)
-class Verdict:
+class Verdict(Displayed):
     """The result of a search or a replay."""
 
     command: str
@@ -50,6 +56,10 @@ class Verdict:
     """More lines of the report."""
     details: dict[str, Any] = field(default_factory=dict)
     """More keys of the JSON."""
+    case: Case = field(default_factory=Case)
+    """Which part of the scenario that was searched `scenario` is."""
+    worst: "Worst | None" = None
+    """The worst timed run, if `fuzz` was asked for one."""
 
     @property
     def passed(self) -> bool:
@@ -74,6 +84,7 @@ class Verdict:
                 "events": timeline.facts(step),
                 "fault": step.fault,
                 "source": str(step.line) if step.line else None,
+                **({} if step.at_ms is None else {"time_s": step.at_ms / SECOND}),
             }
             for step in (timeline.shown(self.counterexample) if self.counterexample else ())
         ]
@@ -87,7 +98,7 @@ class Verdict:
 
     def save(self, path: AnyPath) -> None:
         """Write the counterexample to a file that `replay` runs again."""
-        save_failure(path, self.scenario, self._found())
+        save_failure(path, self.scenario, self._found(), self.case)
 
     def mermaid(self) -> str:
         """The counterexample as a Mermaid sequence diagram."""
@@ -109,6 +120,7 @@ class Verdict:
             "coverage": asdict(self.coverage),
             "waived": self.waived,
             "waived_counts": self.waived_counts,
+            **({"worst": self.worst.to_json()} if self.worst else {}),
             **self.details,
         }
 

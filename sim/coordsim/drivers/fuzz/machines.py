@@ -107,15 +107,12 @@ class Objects(Machine):
     def faults(self, kinds: frozenset[str]) -> list[tuple[str, Any]]:
         run, found = self.run, []
         self.effort += 2 * REAL_LOOK * len(self.lanes)
-        for self._mover in self.lanes:
-            for offer in run.offers(self._mover, kinds):
-                allowed = (fault := offer.move.fault) and run.is_open(offer)
-                if (
-                    fault
-                    and allowed
-                    and is_allowed(offer, offer.kind == TIMEOUT and self._busy(), run.budget, run.left)
-                ):
-                    found.append((fault, offer))
+        for name in self.lanes:
+            self._mover = name
+            for offer in run.offers(name, kinds):
+                if (fault := offer.move.fault) and run.is_open(offer):
+                    busy = offer.kind == TIMEOUT and self._busy()
+                    found += [(fault, offer)] if is_allowed(offer, busy, run.budget, run.left) else []
         return found
 
     def make(self, chosen: Offer) -> None:
@@ -238,8 +235,8 @@ class Tables(Machine):
         for column, menus in self._menus:
             for offer, (key, outcomes, is_timeout) in menus[row[column]].faults:
                 if (fault := offer.move.fault or "") in kinds and (outcome := outcomes[key(row)]):
-                    if is_allowed(offer, is_timeout and self._busy(), space.budget, left):
-                        found.append((fault, outcome))
+                    busy = is_timeout and self._busy()
+                    found += [(fault, outcome)] if is_allowed(offer, busy, space.budget, left) else []
         return found
 
     def make(self, chosen: Outcome) -> None:

@@ -13,7 +13,7 @@ from random import Random
 from typing import Literal
 
 from coordsim.drivers.fuzz.machines import FOUND, GO_ON, STUCK, Machine
-from coordsim.kernel.events import Value
+from coordsim.kernel.events import Finally, Value
 from coordsim.kernel.faults import Budget
 from coordsim.kernel.model import Model
 from coordsim.kernel.moves import Move
@@ -31,6 +31,12 @@ class Failure(Value):
     invariant: str
     moves: tuple[Move, ...]
     doomed: bool
+    timing: int | None = None
+    """The seed of the run, if it was timed."""
+
+    @property
+    def faults(self) -> frozenset[str]:
+        return frozenset(move.fault for move in self.moves if move.fault)
 
     @property
     def rank(self) -> tuple[bool, int]:
@@ -51,6 +57,10 @@ class Tally:
     struck: Counter[str] = field(default_factory=Counter)
     reached: Counter[str] = field(default_factory=Counter)
     """Runs, by the `Sometimes` that they reached or the waived invariant that they broke."""
+
+    @property
+    def unstruck(self) -> set[str]:
+        return {kind for kind in self.sites if not self.struck[kind]}
 
 
 class _Ended(Exception):
@@ -78,6 +88,7 @@ class Walker:
         self.length = steps or USUAL_STEPS
         """About how many steps a run takes."""
         self.runs = 0
+        self._waives_a_goal = any(isinstance(model.invariants.get(name), Finally) for name in model.waived)
         lanes, dice = len(model.actors) + len(model.services), Random(0)
         self._patience = 200 + 40 * lanes
         self._orders = [dice.sample(range(lanes), lanes) for _ in range(POOL)]
@@ -120,13 +131,13 @@ class Walker:
         if mix and random() < 0.85:
             strikes = self.most_faults if random() < 0.5 else dice.randint(1, self.most_faults)
             marks += [(int(random() * horizon), True) for _ in range(strikes)]
-        surveying = bool(self.kinds - self.tally.sites) and self.runs % 16 == 0
-        due: list[str] = []
+        self._surveying = bool(self.kinds) and self.runs % 16 == 0
+        due = sorted(self.tally.unstruck) if mix and random() < 0.5 else []
         eagerness = 1 if not mix else dice.choice((1, 0.5, 0.2))
         for mark, is_fault in sorted(marks):
-            while (due or surveying) and self._at < min(mark, end):
-                if surveying:
-                    self.tally.sites.update(kind for kind, _ in self._machine.faults(self.kinds - self.tally.sites))
+            while (due or self._surveying) and self._at < min(mark, end):
+                if self._surveying and (unseen := self.kinds - self.tally.sites):
+                    self.tally.sites.update(kind for kind, _ in self._machine.faults(unseen))
                 if not (due and random() < eagerness and self._strike(due)):
                     self._go(self._at + 1, orders, turns, due)
             self._go(min(mark, end), orders, turns, due)
@@ -137,9 +148,9 @@ class Walker:
         self._priorities = []
 
     def _next_fault(self, mix: frozenset[str]) -> str:
-        """Mostly a kind that is known to have a site, and first any such kind that has yet to strike."""
+        """Mostly a kind that is known to have a site."""
         known = mix & self.tally.sites if self._dice.random() < 0.95 else ()
-        return self._dice.choice(sorted([kind for kind in known if not self.tally.struck[kind]] or known or mix))
+        return self._dice.choice(sorted(known or mix))
 
     def _strike(self, due: list[str]) -> bool:
         if not (possible := self._machine.faults(frozenset(due))):
@@ -148,6 +159,8 @@ class Walker:
         due.remove(kind)
         self.tally.sites.add(kind)
         self.tally.struck[kind] += 1
+        # Some faults have a site only after another, as a rule can be skipped only once there is a defect.
+        self._surveying |= self.tally.struck[kind] <= 8
         self._machine.make(chosen)
         self._at += 1
         self._heed()
@@ -187,23 +200,30 @@ class Walker:
     def _finish(self) -> Failure | None:
         """The fair part of a run. If the work is slow to finish, a search tells whether it ever can."""
         machine = self._machine
-        if not machine.owing():
-            if machine.promised:
-                self.length = max(USUAL_STEPS, self.length * 9 // 10)
-            return self._doomed()
-        for patience, states in ((self._patience, 300), (10 * self._patience, 10_000)):
-            least, since = machine.owing(), self._at
-            while (owing := machine.owing()) and self._at - since < patience:
-                least, since = (owing, self._at) if owing < least else (least, since)
-                self._go(self._at + 1, self._orders, self._turns)
-            if not owing:
-                self.length = (3 * self.length + self._at) // 4
-                self._go(self._at + _AFTERMATH, self._orders, self._turns)
-                return None if machine.owing() else self._doomed()
-            if (finishes := self.can_finish(machine.moves(), states)) is not None:
-                return None if finishes else self._doomed()
-        self.tally.exhausted += 1
+        if machine.owing():
+            for patience, states in ((self._patience, 300), (10 * self._patience, 10_000)):
+                if self._settles(machine.owing, patience):
+                    break
+                if (finishes := self.can_finish(machine.moves(), states)) is not None:
+                    return None if finishes else self._doomed()
+            else:
+                self.tally.exhausted += 1
+                return None
+            self.length = (3 * self.length + self._at) // 4
+            self._go(self._at + _AFTERMATH, self._orders, self._turns)
+        elif machine.promised:
+            self.length = max(USUAL_STEPS, self.length * 9 // 10)
+        if self._waives_a_goal and not self._settles(lambda: len(machine.debts()), self._patience):
+            self._reached.update(debt.invariant for debt in machine.debts() if debt.invariant in self.model.waived)
         return None
+
+    def _settles(self, owing: Callable[[], int], patience: int) -> bool:
+        """Walk fairly until nothing is owed, or until that has come no nearer for a long time."""
+        least, since = owing(), self._at
+        while (owed := owing()) and self._at - since < patience:
+            least, since = (owed, self._at) if owed < least else (least, since)
+            self._go(self._at + 1, self._orders, self._turns)
+        return not owed
 
     def _doomed(self) -> Failure | None:
         """The failure, if anything promised is owed as the run ends. Waived debts are counted."""

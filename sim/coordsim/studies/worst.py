@@ -1,0 +1,116 @@
+"""The graph and the timing at which a protocol does worst on one metric of a timed run."""
+
+import time
+from dataclasses import dataclass
+from itertools import count
+from statistics import median
+from typing import Any
+
+import hypothesis
+from hypothesis import strategies as st
+
+from coordsim import strategies
+from coordsim.errors import InputError, unknown
+from coordsim.kernel.durations import spell
+from coordsim.reports.text import amount, counted
+from coordsim.studies.cases import Case
+from coordsim.studies.comparison.ranking import MORE_IS_BETTER
+from coordsim.studies.examples import Stop, for_each
+from coordsim.studies.running import Run, run
+from coordsim.studies.scenario import Scenario
+from coordsim.workloads.tasks import Workload
+
+RUNS = 400
+_WEIGHTS = st.tuples(*[st.booleans()] * 4).map(lambda bits: 2 ** sum(bits))
+
+
+@dataclass(frozen=True)
+class Worst:
+    metric: str
+    run: Run
+    """The worst run. Its `scenario` gives it again."""
+    case: Case
+    values: list[float]
+    """Of every run that finished."""
+    stalled: int
+
+    @property
+    def value(self) -> float:
+        return self.run.metrics[self.metric]
+
+    def lines(self) -> list[str]:
+        scenario, stalled = self.run.scenario, f" {counted(self.stalled, 'more run')} stalled." if self.stalled else ""
+        lines = [
+            f"Worst {self.metric}: {amount(self.metric, self.value)} at seed {self.run.seed}, against a median of "
+            f"{amount(self.metric, median(self.values))} over {counted(len(self.values), 'timed run')}.{stalled}"
+        ]
+        for task in scenario.workload.tasks.values() if scenario.protocol else ():
+            facts = [
+                spell(task.duration_ms or 0),
+                *([f"after {', '.join(task.depends_on)}"] if task.depends_on else []),
+            ]
+            for one, other, relation in self.case.related or ():
+                verb = "conflicts" if relation == "conflict" else "clashes"
+                facts += [f"{verb} with {other}"] if one == task.id else []
+            lines.append(f"  {task.id}: {'; '.join(facts)}")
+        return lines
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "metric": self.metric,
+            "value": self.value,
+            "median": median(self.values),
+            "runs": len(self.values),
+            "unfinished": self.stalled,
+            "metrics": self.run.metrics,
+            "scenario": self.run.scenario.saved(),
+        }
+
+
+def find_worst(scenario: Scenario, metric: str, deadline: float | None) -> Worst | None:
+    """Let Hypothesis's `target` climb. A run that stalls has no metric worth comparing, so it is only counted.
+
+    The team and the number of tasks stay fixed, and a case's total work is only shared out anew. Otherwise the worst
+    case would simply be the largest.
+    """
+    values: list[float] = []
+    stalled, worst = 0, None
+    sign = -1 if metric in MORE_IS_BETTER else 1
+    efforts = scenario.team().plan.efforts if scenario.protocol else {}
+
+    def attempt(example: tuple[Case, list[int], int]) -> None:
+        nonlocal stalled, worst
+        case, weights, seed = example
+        if (values or stalled) and deadline is not None and time.monotonic() >= deadline:
+            raise Stop
+        result = run(_timed(case.of(scenario), efforts, weights), seed=seed)
+        if metric not in result.metrics:
+            raise InputError(f"worst: {unknown('metric', metric, result.metrics)}")
+        if not result.finished:
+            stalled += 1
+            return
+        values.append(value := result.metrics[metric])
+        hypothesis.target(sign * float(value))
+        if worst is None or sign * value > sign * worst[0].metrics[metric]:
+            worst = result, case
+
+    cases = strategies.cases(scenario, at_bounds=True)
+    examples = cases.flatmap(lambda case: st.tuples(st.just(case), _weights(len(case.tasks or ())), strategies.seeds()))
+    for round_ in count():
+        for_each(examples, attempt, RUNS, f"{scenario.seed}/{round_}")
+        if deadline is None or time.monotonic() >= deadline:
+            break
+    return worst and Worst(metric, *worst, values, stalled)
+
+
+def _weights(tasks: int) -> st.SearchStrategy[list[int]]:
+    return st.lists(_WEIGHTS, min_size=tasks, max_size=tasks)
+
+
+def _timed(scenario: Scenario, efforts: dict[str, int], weights: list[int]) -> Scenario:
+    if not scenario.protocol:
+        return scenario
+    tasks = scenario.workload.tasks.values()
+    unit = sum(efforts[task.id] for task in tasks) / sum(weights)
+    shared = [task.but(duration_ms=round(unit * weight)) for task, weight in zip(tasks, weights, strict=True)]
+    return scenario.but({"tasks": Workload(shared, source=scenario.workload.source)})
