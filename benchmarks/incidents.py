@@ -6,10 +6,24 @@ import time
 from pathlib import Path
 from statistics import median
 
+from harness import COORDSIM, command
+
 import coordsim
 
 SEEDS = range(20)
 TOLD = runpy.run_path(str(Path(__file__).parents[1] / "tests" / "incidents" / "stories.py"))
+
+COLUMNS = (
+    "Incident",
+    "Found by fuzz",
+    "Median CPU s",
+    "Whole command, wall s",
+    "Most steps",
+    "Steps by check",
+    "Fixed, fuzzed",
+    "Fixed, checked",
+    "Timed runs that fail",
+)
 
 
 def row(name: str) -> str:
@@ -24,20 +38,22 @@ def row(name: str) -> str:
             print(f"{name}, seed {seed}: {why}", file=sys.stderr)
         found += not why
     shortest, proof = coordsim.check(broken), coordsim.check(fixed)
+    timed = [coordsim.run(broken, seed=seed) for seed in SEEDS]
     cells = (
         f"`{name}`",
         f"{found} of {len(SEEDS)}",
         f"{median(seconds):.2f}",
+        f"{command(COORDSIM, 'fuzz', broken).seconds:.1f}",
         max(steps),
         TOLD["departure"](name, shortest) or len(shortest.trace),
         coordsim.fuzz(fixed).verdict,
         f"{proof.verdict}, {proof.states:,} states",
+        f"{sum(bool(run.violations or run.stall) for run in timed)} of {len(SEEDS)}",
     )
     return f"| {' | '.join(map(str, cells))} |"
 
 
 if __name__ == "__main__":
-    print("| Incident | Found | Median CPU s | Most steps | Steps by check | Fixed, fuzzed | Fixed, checked |")
-    print("|---|--:|--:|--:|--:|---|---|")
+    print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
     for incident in sys.argv[1:] or TOLD["STORIES"]:
         print(row(incident), flush=True)
