@@ -146,6 +146,12 @@ def test_a_timeout_that_lost_does_not_move_the_clock():
     assert simulate(model_of(body))[0].now == 1000
 
 
+def test_faults_do_not_keep_a_finished_run_alive():
+    model = model_of(lambda: work("1s"), lambda: mail.receive("nobody"), faults=Faults(rates={"crash": 1}))
+    run, _ = simulate(model)
+    assert (run.outcome, run.now) == ("finished", 1000)
+
+
 def test_timers_fire_once_and_can_be_put_off_or_cancelled():
     async def body():
         await counter.add_later("10s")

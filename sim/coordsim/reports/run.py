@@ -24,11 +24,12 @@ _HEADLINES = (
 def describe_run(run: "Run") -> str:
     metrics = columns(((name, amount(name, run.metrics[name])) for name in headline_metrics(run)), "  ")
     notes = [*run_safety(run), *how_tasks_were_read(run.scenario), *assumptions(run.scenario)]
-    return "\n\n".join(["\n".join([run_title(run), *run_outcome(run)]), metrics, *run_effort(run), "\n".join(notes)])
+    parts = ["\n".join([run_title(run), *run_outcome(run)]), metrics, *run_effort(run), "\n".join(notes)]
+    return "\n\n".join(filter(None, parts))
 
 
 def run_title(run: "Run") -> str:
-    team = f": {run.scenario.protocol_name} with {counted(len(run.team.members), 'agent')}" if run.team else ""
+    team = f": {run.scenario.protocol_label} with {counted(len(run.team.members), 'agent')}" if run.team else ""
     return f"{run.scenario.name}{team}, seed {run.seed}"
 
 
@@ -43,7 +44,8 @@ def run_outcome(run: "Run") -> list[str]:
 
 
 def headline_metrics(run: "Run") -> list[str]:
-    return [name for name in run.metrics if name in _HEADLINES or name not in METRICS]
+    shown = (name for name, value in run.metrics.items() if run.team or value)
+    return [name for name in shown if name in _HEADLINES or name not in METRICS]
 
 
 def run_effort(run: "Run") -> list[str]:
@@ -60,5 +62,7 @@ def run_safety(run: "Run") -> list[str]:
     notes = [
         f"VIOLATED {each.invariant} ({counted(each.count, 'time')}), first at {spell(each.at_ms)}: {each.message}"
         for each in run.violations
-    ] or ["No invariant was violated in this run. `fuzz` and `check` try other interleavings."]
+    ]
+    if run.finished and not notes:
+        notes.append("No invariant was violated in this run. `fuzz` and `check` try other interleavings.")
     return notes + [f"Waived {name}: {reason}" for name, reason in run.waived.items()]

@@ -20,7 +20,9 @@ def describe_verdict(verdict: "Verdict") -> str:
 
 def verdict_title(verdict: "Verdict") -> str:
     scenario, found = verdict.scenario, verdict.counterexample
-    title = f"{verdict.command} {scenario.name}" + (f", protocol {scenario.protocol_name}" if scenario.protocol else "")
+    title = f"{verdict.command} {scenario.name}" + (
+        f", protocol {scenario.protocol_label}" if scenario.protocol else ""
+    )
     return f"{verdict.verdict.upper()}{f' {found.invariant}' if found else ''}: {title}"
 
 

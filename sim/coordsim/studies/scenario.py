@@ -14,7 +14,7 @@ from coordsim.kernel.blame import blaming
 from coordsim.settings import Parameter
 from coordsim.studies import catalog, tables
 from coordsim.studies.fault_settings import TEAM_FAULTS
-from coordsim.studies.parts import make_invariant, make_protocol, protocol_table, spelled
+from coordsim.studies.parts import make_invariant, make_protocol, policy_label, protocol_table, spelled
 from coordsim.studies.sources import Source, draw_from, read_source, saved_tasks
 from coordsim.studies.tables import Config, Tables
 from coordsim.team import Protocol, Team
@@ -99,6 +99,20 @@ class Scenario:
     @property
     def protocol_name(self) -> str:
         return spelled("protocol", self.tables.protocol) if self.protocol else Path(self.name).stem
+
+    @property
+    def protocol_label(self) -> str:
+        """The protocol's name, and each policy in which this scenario departs from it."""
+        if self.protocol is None:
+            return self.protocol_name
+        named = self.tables.protocol
+        usual = {} if isinstance(named, dict) else make_protocol(Tables(protocol=named)).policies
+        changed = [
+            f"{slot}={policy_label(slot, policy)}"
+            for slot, policy in self.protocol.policies.items()
+            if getattr(self.tables, slot) is not None and policy != usual.get(slot)
+        ]
+        return " + ".join([self.protocol_name.rpartition(":")[2], *changed])
 
     def team(self, seed: int | None = None, plan: Plan | None = None) -> Team:
         """The team at work on the plan that a seed draws, or on a plan of your own."""

@@ -8,13 +8,14 @@ from typing import Any
 
 from coordsim.drivers.timed.mishaps import Mishaps
 from coordsim.drivers.timed.runners import Alarm, Runner, Span, TimedOperation
+from coordsim.drivers.timed.waiting import Line
 from coordsim.drivers.timed.world import Outcome, Over, TimedWorld, Violation
 from coordsim.errors import ModelError
 from coordsim.kernel.blame import blaming
 from coordsim.kernel.events import Observer
 from coordsim.kernel.faults import RATE_LIMIT
 from coordsim.kernel.model import Cost, Model
-from coordsim.kernel.moves import Move
+from coordsim.kernel.moves import HALTED, UP, Move
 from coordsim.kernel.requests import COORDINATION, IDLE, RETIRED, TIMEOUT, Choice, Failure, Select, Target, Wait
 from coordsim.kernel.threads import TURN_ENDINGS
 from coordsim.kernel.world import rules
@@ -254,10 +255,19 @@ class TimedRun(TimedWorld):
         seen = self._progress or 1
         self.after(patience, lambda: self._watch_for_stall(patience, seen), LAST)
 
+    def end_if_quiet(self) -> None:
+        """Faults would strike for ever, so they must not keep a run alive in which all else is over."""
+        settled = self.model.deadline is None and not self._owed and not self._timers.armed
+        if settled and all(each.status in (UP, HALTED) for each in self.runners.values()) and not self._anyone_due():
+            self._stop_waiting()
+
+    def _anyone_due(self) -> bool:
+        return any(event.runner or type(event) is Line for *_, event in self.clock.queue)
+
     def _stop_waiting(self) -> None:
         if operation := self._waiting.overlooked():
             raise ModelError(f"{operation.target} is keyed and could go on, but its service never called wake(key)")
-        if not any(event.runner for *_, event in self.clock.queue):
+        if not self._anyone_due():
             self.now = max((runner.since for runner in self.runners.values()), default=0)
         for debt in self.owed():
             self.violations[debt.invariant] = Violation(

@@ -38,6 +38,7 @@ class Mishaps:
         self.run.after(self.run.dice.until(fault, crew[0].actor.name), partial(self._arrive, fault, crew))
 
     def _arrive(self, fault: str, crew: list[Runner]) -> None:
+        self.run.end_if_quiet()
         host = crew[0]
         if host.status == HALTED or host.request is RETIRED:
             return
