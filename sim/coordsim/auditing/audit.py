@@ -10,6 +10,7 @@ from coordsim.auditing.lines import Malformed, parse, split
 from coordsim.errors import InputError
 from coordsim.files import AnyPath
 from coordsim.kernel.events import Value
+from coordsim.reports.display import Displayed
 from coordsim.reports.text import columns, counted
 from coordsim.services.receipts.ledger import Ledger
 from coordsim.services.receipts.records import Breach, HeadMoved, Receipt
@@ -72,7 +73,7 @@ class Reader:
         return [self.place(each, requested[requests[each.request].superseded_by[0]]) for each in dangling]
 
 
-class Audit(Value):
+class Audit(Value, Displayed):
     """The findings in a log, in the order of their lines, and the state that the log leaves."""
 
     findings: list[Finding]

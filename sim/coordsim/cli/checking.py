@@ -10,7 +10,16 @@ from typing import Annotated, Any
 from typer import Option
 
 import coordsim
-from coordsim.cli.common import Json, ScenarioName, finish, notice, stdout_kept_clear, takes_scenario
+from coordsim.cli.common import (
+    Json,
+    Report,
+    ScenarioName,
+    finish,
+    notice,
+    stdout_kept_clear,
+    takes_scenario,
+    then_report,
+)
 
 
 @takes_scenario
@@ -24,6 +33,7 @@ def check(
         float | None, Option(metavar="MB", help="Give up at this much memory; at most 2000 by default.")
     ] = None,
     save: Annotated[Path | None, Option(metavar="FILE", help="Write a failure, for `replay`.")] = None,
+    report: Report = None,
     as_json: Json = False,
     **options: Any,
 ) -> None:
@@ -41,7 +51,8 @@ def check(
         )
     if save and verdict.counterexample:
         verdict.save(save)
-    finish(verdict, as_json, verdict.status)
+    with then_report(verdict, report):
+        finish(verdict, as_json, verdict.status)
 
 
 @contextmanager

@@ -7,10 +7,12 @@ import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
 from typer import Argument, Exit, Option
 
+import coordsim
 from coordsim.errors import InputError
 
 PASSED, VIOLATED, INCONCLUSIVE = 0, 1, 3
@@ -21,6 +23,20 @@ ScenarioName = Annotated[
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else, on standard output.")]
 AllowCode = Annotated[bool, Option("--allow-code", help="Let the file load the Python code that it names.")]
 IncludeDone = Annotated[bool, Option("--include-done", help="Take a tracker's finished tasks too.")]
+
+
+def output_option(kind: str, meaning: str) -> Any:
+    """A file for a report or a trace. A wrong one is refused before the work starts."""
+
+    def checked(path: Path | None) -> Path | None:
+        from coordsim.reports.outputs import output_path
+
+        return path and output_path(path, kind)
+
+    return Option(f"--{kind}", metavar="FILE", help=meaning, callback=checked)
+
+
+Report = Annotated[Path | None, output_option("report", "Write a self-contained HTML report.")]
 
 
 def _name(kind: str) -> Any:
@@ -88,6 +104,18 @@ def stdout_kept_clear() -> Iterator[None]:
     """Send what a user's own code prints to standard error, so that standard output holds the result alone."""
     with redirect_stdout(sys.stderr):
         yield
+
+
+@contextmanager
+def then_report(result: Any, path: Path | None) -> Iterator[None]:
+    """Write the report once the result is printed, so that a file that cannot be written loses nothing."""
+    try:
+        yield
+    finally:
+        if path:
+            with stdout_kept_clear():
+                coordsim.report(result, path)
+            notice(f"The report is in {path}")
 
 
 def notice(text: str) -> None:

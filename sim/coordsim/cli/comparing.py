@@ -7,7 +7,17 @@ from typing import Annotated, Any
 from typer import Option
 
 import coordsim
-from coordsim.cli.common import Json, ScenarioName, finish, split_setting, stdout_kept_clear, takes_scenario, typed
+from coordsim.cli.common import (
+    Json,
+    Report,
+    ScenarioName,
+    finish,
+    split_setting,
+    stdout_kept_clear,
+    takes_scenario,
+    then_report,
+    typed,
+)
 from coordsim.errors import InputError
 
 Names = Annotated[list[str] | None, Option(metavar="NAME", help="A name from `list`, or file.py:object. It repeats.")]
@@ -39,10 +49,11 @@ def compare(
     sensitivity: Annotated[
         bool, Option("--sensitivity", help="See whether the winner survives the ranges of the assumptions.")
     ] = False,
-    fuzz: Annotated[bool, Option(help="Give each variant a short fuzzing too.")] = False,
+    fuzz: Annotated[bool, Option(help="Give each variant a short fuzzing too.")] = True,
     jobs: Jobs = None,
     cluster: Cluster = None,
     out: Out = None,
+    report: Report = None,
     as_json: Json = False,
     **options: Any,
 ) -> None:
@@ -67,7 +78,8 @@ def compare(
             out=out or True,
             **options,
         )
-    finish(result, as_json)
+    with then_report(result, report):
+        finish(result, as_json)
 
 
 def varied(flags: list[str] | None) -> dict[str, list[Any]]:

@@ -12,9 +12,13 @@ _ALSO = ("conflicts", "tokens")
 
 
 def describe_comparison(study: "Comparison") -> str:
-    title = f"{study.name}: {counted(len(study.variants), 'variant')}, each on {counted(len(study.seeds), 'seed')}"
+    title = comparison_title(study)
     parts = [title, columns(comparison_table(study)), paragraphs(study.conclusion), paragraphs(footnotes(study))]
     return "\n\n".join(filter(None, parts))
+
+
+def comparison_title(study: "Comparison") -> str:
+    return f"{study.name}: {counted(len(study.variants), 'variant')}, each on {counted(len(study.seeds), 'seed')}"
 
 
 def paragraphs(sentences: list[str]) -> str:
@@ -39,7 +43,7 @@ def comparison_table(study: "Comparison") -> list[list[str]]:
                     "variant": label,
                     study.metric.removesuffix("_s"): _mean(row),
                     "95% interval": _interval(row),
-                    f"against {baseline}": _difference(difference) if difference else "",
+                    f"against {baseline}": spelt_difference(difference) if difference else "",
                     **{metric: _mean(rows.get((label, size, metric))) for metric in also},
                     "stalled": f"{stalled} of {len(runs)}" if stalled else "",
                     "safety": study.safety[label].verdict,
@@ -49,16 +53,21 @@ def comparison_table(study: "Comparison") -> list[list[str]]:
     return [header, *([line[key] for key in header] for line in lines)]
 
 
-def footnotes(study: "Comparison") -> list[str]:
+def method_notes(study: "Comparison") -> list[str]:
     notes = []
     if study.differences:
         corrected = f", and corrected for {study.comparisons} comparisons" if study.comparisons > 1 else ""
         notes.append(f"Differences are paired by seed{corrected}.")
     if passed := [each.runs for each in study.fuzzed.values() if each.verdict == "passed"]:
         notes.append(f"Passing {min(passed):,} fuzzed runs is no proof: `fuzz` searches longer, and `check` proves.")
+    return notes
+
+
+def footnotes(study: "Comparison", hint: bool = True) -> list[str]:
+    notes = method_notes(study)
     if study.assumptions:
-        hint = " --sensitivity varies them." if study.sensitivity is None else ""
-        notes.append(f"Rests on assumed values of {', '.join(each.key for each in study.assumptions)}.{hint}")
+        how = " --sensitivity varies them." if hint and study.sensitivity is None else ""
+        notes.append(f"Rests on assumed values of {', '.join(each.key for each in study.assumptions)}.{how}")
     if study.folder:
         notes.append(f"Saved in {study.folder}")
     return notes
@@ -74,7 +83,7 @@ def _interval(row: "Row | None") -> str:
     return f"{amount(row.metric, row.low)} to {amount(row.metric, row.high)}"
 
 
-def _difference(gap: "Difference") -> str:
+def spelt_difference(gap: "Difference") -> str:
     if gap.mean is None or gap.low is None or gap.high is None:
         return "not ranked"
     if gap.verdict == "no clear difference":

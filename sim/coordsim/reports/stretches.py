@@ -9,11 +9,11 @@ from msgspec import Struct, structs
 
 from coordsim.kernel.durations import SECOND
 from coordsim.kernel.requests import BLOCKED, COORDINATION, DOWNTIME, IDLE
+from coordsim.studies.running import Run, traced
 from coordsim.team.agent import REWORK, Implementing
 from coordsim.team.metrics import DUPLICATE, USEFUL
 
 if TYPE_CHECKING:
-    from coordsim.studies.running import Run
     from coordsim.team import Team
 
 DOWN = "crashed or paused"
@@ -35,12 +35,9 @@ class Stretch(Struct, gc=False):
         return self.label.task if isinstance(self.label, Implementing) else ""
 
 
-def stretches(run: "Run") -> dict[str, list[Stretch]]:
+def stretches(run: Run) -> dict[str, list[Stretch]]:
     """By actor, the agents first and without sidecars. A run that kept no timelines is run again."""
-    if not run.spans:
-        from coordsim.studies import running
-
-        run = running.run(run.scenario, trace=True)
+    run = traced(run)
     model = run.team.model if run.team else run.scenario.model()
     lanes: dict[str, list[Stretch]] = {name: [] for name, actor in model.actors.items() if not actor.host}
     for span, part in run.spans:
@@ -67,7 +64,7 @@ def sampled(lanes: Iterable[list[Stretch]], end_s: float, points: int) -> np.nda
     return np.array(rows)
 
 
-def headcounts(run: "Run", lanes: Mapping[str, list[Stretch]], end_s: float, points: int) -> dict[str, np.ndarray]:
+def headcounts(run: Run, lanes: Mapping[str, list[Stretch]], end_s: float, points: int) -> dict[str, np.ndarray]:
     """For each part that occurs, the agents in it in each slot. As in the metrics, plain programs do not count."""
     names = [each.name for each in (*run.team.members, *run.team.helpers)] if run.team else list(lanes)
     grid = sampled((lanes[name] for name in names), end_s, points)
@@ -84,7 +81,7 @@ def _count_each_task_once(lanes: dict[str, list[Stretch]], team: "Team") -> None
             if each.part == USEFUL:
                 spent[each.task, name] += each.end_ms - each.start_ms
     once = {key: min(ms, round(team.plan.efforts[key[0]] / speeds[key[1]])) for key, ms in spent.items()}
-    authors = {task: name for task, name in sorted(once, key=once.__getitem__)}
+    authors = dict(sorted(once, key=once.__getitem__))  # The longest comes last, and so wins.
     for name in speeds:
         backwards = []
         for each in reversed(lanes[name]):

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 def save_comparison(comparison: "Comparison", folder: Path) -> None:
     from coordsim.reports.figures.drawing import picture
+    from coordsim.reports.pages.rendering import report
 
     whole = comparison.to_json()
     stamp = _stamp(whole)
@@ -26,6 +27,7 @@ def save_comparison(comparison: "Comparison", folder: Path) -> None:
     write_csv(folder / "runs.csv", [run | stamp for run in comparison.run_records()])
     (folder / "scaling.png").write_bytes(picture(comparison.plot, "png"))
     _write_summary(folder, whole)
+    report(comparison, folder / "report.html")
 
 
 def save_tuning(tuning: "Tuning", folder: Path) -> None:

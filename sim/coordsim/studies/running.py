@@ -10,6 +10,7 @@ from coordsim.drivers.timed import Outcome, Span, TimedRun, Violation
 from coordsim.files import AnyPath
 from coordsim.kernel import IDLE, Observer
 from coordsim.kernel.durations import SECOND
+from coordsim.reports.display import Displayed
 from coordsim.studies.logs import open_log
 from coordsim.studies.scenario import Options, Scenario, load_scenario
 from coordsim.studies.sources import Source
@@ -18,7 +19,7 @@ from coordsim.team.metrics import Meter
 
 
 @dataclass(frozen=True, repr=False)
-class Run:
+class Run(Displayed):
     """What one timed run did."""
 
     scenario: Scenario
@@ -126,3 +127,8 @@ def run(
         [(span, meter.part(span.actor, span.label) if meter else str(span.label)) for span in timed.spans],
         team,
     )
+
+
+def traced(result: Run) -> Run:
+    """The run with its timelines. One that kept none is run again, which gives the same run."""
+    return result if result.spans else run(result.scenario, trace=True)

@@ -1,21 +1,53 @@
 """What speed costs in tokens."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from matplotlib.axes import Axes
 
 from coordsim.reports.figures.scales import fit
-from coordsim.reports.figures.style import INK, SMALL, canvas, cross, finish, key
+from coordsim.reports.figures.style import GREY, INK, SMALL, VERMILION, canvas, clipped, cross, finish, key, look
 from coordsim.reports.figures.variants import at_size, cells_name, variant_look
 from coordsim.reports.text import counted, metric_name
+from coordsim.studies.comparison.ranking import speed_goal
+from coordsim.studies.tuning.candidates import Candidate
+from coordsim.studies.tuning.result import Tuning
 
 if TYPE_CHECKING:
     from coordsim.studies.comparison.result import Comparison
 
 
-def time_against_cost(study: "Comparison", metric: str | None = None, ax: Axes | None = None) -> Axes:
-    """The headline metric against tokens, with a point for each variant and team size."""
-    metric, ax, legend = metric or study.metric, canvas(ax), []
+def time_against_cost(result: "Comparison | Tuning", ax: Axes | None = None) -> Axes:
+    """Speed against tokens: a point for each variant and team size, or for each protocol that a tuning tried."""
+    return _front(result, canvas(ax)) if isinstance(result, Tuning) else _variants(result, canvas(ax))
+
+
+def _front(tuning: Tuning, ax: Axes) -> Axes:
+    metric = tuning.speed.metric
+    tried = [each for each in tuning.candidates if each.trials and metric in each.trials[0].metrics]
+    stalled = [each for each in tried if not all(one.finished for one in each.trials)]
+    drawn = [each for each in tried if each not in stalled]
+    dots = {"linestyle": "", "marker": "o", "color": GREY}
+    groups: list[tuple[str, dict[str, Any], list[Candidate]]] = [
+        ("left out: UNSAFE or unconfirmed", dots | {"markerfacecolor": "white"}, [e for e in drawn if e.rejected]),
+        ("beaten", dots, [each for each in drawn if not each.rejected and each not in tuning.front]),
+        ("the front: none is both faster and cheaper", look(0), tuning.front),
+        ("the winner", dots | {"marker": "*", "color": VERMILION, "ms": 15}, [e for e in drawn if e is tuning.winner]),
+    ]
+    legend = []
+    for name, style, members in groups:
+        if members:
+            ax.plot([each.mean("tokens") for each in members], [each.mean(metric) for each in members], **style)
+            legend.append((key(style), name if name == "the winner" else f"{name} ({len(members)})"))
+    legend += [(key(cross()), f"STALLED, so not drawn ({len(stalled)})")] if stalled else []
+    fit(ax.xaxis, "tokens", (each.mean("tokens") for each in drawn))
+    fit(ax.yaxis, metric, (each.mean(metric) for each in drawn))
+    _label_those_with_room(ax, [(clipped(e.name, 20), e.mean("tokens"), e.mean(metric)) for e in drawn if e.name])
+    note = "A point for each protocol that was tried: its means on the seeds of the search."
+    return finish(ax, f"{metric_name(metric, capital=True)} against tokens", note, legend)
+
+
+def _variants(study: "Comparison", ax: Axes) -> Axes:
+    metric, legend = speed_goal(each.scenario for each in study.variants).metric, []
     sizes: list[tuple[str, float, float]] = []
     costs = {(row.label, row.agents): row.mean for row in study.rows_of("tokens")}
     points = [

@@ -37,7 +37,7 @@ class History(Value):
         fitted = self.repo.model_dump(mode="json", exclude_unset=True)
         return {"format": FORMAT, "version": VERSION, **structs.asdict(self), "repo": fitted}
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         repo = self.repo
         merges = f"{self.conflict_rate:.1%} of {self.merges_replayed:,} conflict (git merge-tree)"
         rows = {

@@ -1,0 +1,103 @@
+"""The reports of a comparison and of a tuning."""
+
+from functools import partial
+
+from coordsim.reports.comparison import comparison_table, comparison_title, method_notes
+from coordsim.reports.figures.agents import agent_time
+from coordsim.reports.figures.costs import time_against_cost
+from coordsim.reports.figures.drawing import Draw
+from coordsim.reports.figures.intervals import differences, intervals
+from coordsim.reports.figures.scaling import scaling, sweep
+from coordsim.reports.figures.scores import score_over_time
+from coordsim.reports.inputs import how_tasks_were_read
+from coordsim.reports.pages.page import Page, Table
+from coordsim.reports.text import amount, metric_name
+from coordsim.reports.tuning import front_table, tuning_title
+from coordsim.studies.comparison.result import Comparison
+from coordsim.studies.tuning.result import Tuning
+
+_MOST_LINES, _MOST_BARS = 14, 40
+
+
+def comparison_page(study: Comparison) -> Page:
+    waivers = [[label, name, why] for label, each in study.safety.items() for name, why in each.waived.items()]
+    return Page(
+        comparison_title(study),
+        study.conclusion,
+        "plain",
+        _results(study, "Results"),
+        _figures(study),
+        [_sensitivity(study), Table("Waived invariants", [["variant", "invariant", "reason"], *waivers])],
+        [*_notes(study), *how_tasks_were_read(study.variants[0].scenario)],
+        {each.label: each.scenario for each in study.variants},
+    )
+
+
+def tuning_page(tuning: Tuning) -> Page:
+    study, metrics = tuning.confirmation, list(dict.fromkeys([tuning.goal.metric, tuning.speed.metric, "tokens"]))
+    rows = [
+        [
+            each.name or each.description,
+            *("" if each.rejected else amount(m, each.mean(m)) for m in metrics),
+            each.rejected,
+        ]
+        for each in tuning.candidates
+    ]
+    header = ["protocol", *map(metric_name, metrics), "why it was left out"]
+    tried = Table("Every protocol that was tried", [header, *rows], folded=study is not None)
+    if study is None:
+        return Page(tuning_title(tuning), tuning.conclusion, "bad", tried)
+    figures: dict[str, Draw] = {
+        "The protocols that were tried, by time and tokens": partial(time_against_cost, tuning),
+        "The winner on fresh seeds": partial(differences if study.differences else intervals, study),
+        "Where agent time went": partial(agent_time, study),
+    }
+    front = Table("The front of time against tokens", front_table(tuning), "On the seeds that chose it.")
+    return Page(
+        tuning_title(tuning),
+        tuning.conclusion,
+        "plain",
+        _results(study, "On fresh seeds"),
+        figures,
+        [front, tried],
+        _notes(study),
+        {each.label: each.scenario for each in study.variants},
+    )
+
+
+def _results(study: Comparison, title: str) -> Table:
+    header, *rows = comparison_table(study)
+    stalls = {row[header.index("stalled")] for row in rows} if "stalled" in header else set()
+    return Table(title, [header, *rows], alarming={"UNSAFE", "stalls", *stalls} - {""})
+
+
+def _notes(study: Comparison) -> list[str]:
+    """The page lists the assumptions in full, and may be sent to someone to whom the folder means nothing."""
+    seeds = f"Seeds {study.seeds[0]} to {study.seeds[-1]}." if len(study.seeds) > 1 else f"Seed {study.seeds[0]}."
+    return [seeds, *method_notes(study)]
+
+
+def _figures(study: Comparison) -> dict[str, Draw]:
+    name, lines = metric_name(study.metric, capital=True), len(study.variants) <= _MOST_LINES
+    size = None if len(study.trials) <= _MOST_BARS else study.agents[-1]
+    figures: dict[str, Draw] = {name: partial(scaling, study) if lines else partial(intervals, study, agents=size)}
+    if study.differences and len(study.seeds) > 1:
+        figures["Differences from the baseline"] = partial(differences, study, agents=size)
+    for setting in dict.fromkeys(key for each in study.variants for key in each.varied):
+        values = {each.varied.get(setting) for each in study.variants} - {None}
+        if len(values) > 2 and len(study.variants) <= _MOST_LINES * len(values):
+            figures[f"{name} against {setting}"] = partial(sweep, study, setting)
+    if all(each.scenario.protocol for each in study.variants):
+        figures["Where agent time went"] = partial(agent_time, study, size)
+        if lines:
+            figures["Speed against tokens"] = partial(time_against_cost, study)
+            figures["Score over time"] = partial(score_over_time, study)
+    return figures
+
+
+def _sensitivity(study: Comparison) -> Table:
+    rows = [["assumption", "set to", "agents", "winner", f"its {metric_name(study.metric)}", "its lead", "best mean"]]
+    for each in sorted(study.sensitivity or (), key=lambda each: (not each.changed, -abs(each.effect or 0))):
+        effect, lead = "" if each.effect is None else f"{each.effect:+.0%}", "LOST" if each.changed else "holds"
+        rows.append([each.key, str(each.value), str(each.agents or ""), each.was, effect, lead, each.winner or "none"])
+    return Table("Sensitivity", rows, "Each assumption at each end of its range.", {"LOST"})

@@ -1,0 +1,79 @@
+"""The reports of a search, a replay and an audit."""
+
+from functools import partial
+
+from coordsim.auditing.audit import Audit
+from coordsim.drivers.replay import Counterexample, Told
+from coordsim.reports import timeline
+from coordsim.reports import verdict as words
+from coordsim.reports.figures.lanes import counterexample
+from coordsim.reports.pages.page import TONES, Page, Table
+from coordsim.studies.verdicts import Verdict
+
+_MOST_LANES = 5
+
+
+def verdict_page(verdict: Verdict) -> Page:
+    found, scenario = verdict.counterexample, verdict.scenario
+    model = scenario.model()
+    promises = [
+        [name, each.promise, "BROKEN" if name == verdict.invariant else "waived" if name in verdict.waived else ""]
+        for name, each in model.invariants.items()
+    ]
+    budget = [[kind, str(count)] for kind, count in model.faults.budget.items() if count and model.faults.total != 0]
+    budget += [["all together", str(model.faults.total)]] if budget and model.faults.total else []
+    stops = "A search stops at the first broken promise, so others may be broken too." if found else ""
+    conclusion = words.verdict_summary(verdict)
+    if found:
+        promise = f"That breaks the promise {found.invariant}: {found.promise}"
+        conclusion[:0] = (
+            f"{timeline.outcome(found)}.",
+            promise,
+            f"It takes {words.counterexample_size(verdict, found)}.",
+        )
+    return Page(
+        words.verdict_title(verdict),
+        conclusion,
+        TONES[verdict.verdict],
+        _steps(found) if found else Table("", []),
+        {f"The steps that break {found.invariant}": partial(counterexample, verdict)} if found else {},
+        [
+            Table("Invariants", [["invariant", "promise", ""], *promises], stops, {"BROKEN"}),
+            Table("Faults allowed", [["fault", "at most, in one run"], *budget], folded=True),
+        ],
+        words.verdict_notes(verdict),
+        {scenario.protocol_name: scenario},
+        timed=False,
+    )
+
+
+def audit_page(audit: Audit) -> Page:
+    findings = [[str(each.line), each.code, each.request or "", each.message] for each in audit.findings]
+    owners, heirs = audit.owners, audit.superseded
+    requests = [[name, state, owners.get(name, ""), heirs.get(name, "")] for name, state in audit.requests.items()]
+    tables = [
+        Table("Findings", [["line", "finding", "request", "what is wrong"], *findings]),
+        Table("Requests", [["request", "last valid state", "owner", "superseded by"], *requests]),
+    ]
+    first, *rest = tables if findings else tables[1:]
+    return Page(
+        "Audit of a receipt log", [f"{audit.summary().capitalize()}."], TONES[audit.verdict], first, tables=rest
+    )
+
+
+def _steps(found: Counterexample) -> Table:
+    """A column for each actor, if they fit."""
+    steps = timeline.shown(found)
+    actors = list(dict.fromkeys(step.actor for step in steps))
+    lanes = len(actors) <= _MOST_LANES
+    rows = [["step", *(actors if lanes else ["actor", "what happens"]), "source"]]
+    for number, step in enumerate(steps, 1):
+        cells = [_told(step) if actor == step.actor else "" for actor in actors] if lanes else [step.actor, _told(step)]
+        rows.append([str(number), *cells, timeline.source_place(step.line)])
+    notes = [f"From step {start} on, the steps repeat for ever." for start in [timeline.loop_start(found)] if start]
+    notes += [f"{actor} waits on {what} ({timeline.source_place(line)})." for actor, what, line in found.waiting]
+    return Table("Steps", rows, " ".join(notes), {_told(step) for step in steps if step.fault})
+
+
+def _told(step: Told) -> str:
+    return "\n".join([f"{'FAULT: ' * bool(step.fault)}{step.words}", *(f"→ {fact}" for fact in timeline.facts(step))])
