@@ -4,15 +4,16 @@ A state is a row of small integers: one for each crew (an actor with its sidecar
 for each invariant, and last the fault budget. Each integer indexes the values that its column has had.
 """
 
-from collections.abc import Hashable, Iterator
-from typing import Any
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, cast
 
+from coordsim.drivers.actions import Action, Actions, Column, Events, Outcome
 from coordsim.drivers.turns import Local, Turns
-from coordsim.errors import ModelError
-from coordsim.kernel.blame import blaming
-from coordsim.kernel.events import Event, Finally, Recorder, Value
+from coordsim.kernel.blame import Line, blaming
+from coordsim.kernel.events import Finally, Value
 from coordsim.kernel.faults import COMPACTION, CRASH, HALT, Budget
-from coordsim.kernel.frozen import Frozen, freeze, snapshot, thaw
+from coordsim.kernel.frozen import Frozen, attribute, freeze, snapshot, thaw
 from coordsim.kernel.model import Model
 from coordsim.kernel.moves import (
     DOWN,
@@ -29,31 +30,11 @@ from coordsim.kernel.moves import (
 )
 from coordsim.kernel.requests import RETIRED
 from coordsim.kernel.services import Capped
-from coordsim.kernel.world import Finding, Operation, World, rules, unmet
+from coordsim.kernel.world import Finding, World, rules, unmet
 
 State = tuple[int, ...]
 Crew = tuple[str, tuple[Local, ...]]
-Events = tuple[Event, ...]
 NO_EVENTS = 0
-IMPURE_GUARD = (
-    "the `when` of {call} changes a service or emits an event, which is hidden state: "
-    "it may be tested any number of times. Make the change in the operation itself"
-)
-
-
-class Column:
-    """The values that one part of the state has had, numbered in the order in which they were met."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.values: list[Any] = []
-        self.ids: dict[Hashable, int] = {}
-
-    def id(self, value: Hashable) -> int:
-        number = self.ids.setdefault(value, len(self.values))
-        if number == len(self.values):
-            self.values.append(value)
-        return number
 
 
 class Effect(Value, gc=False):
@@ -67,23 +48,37 @@ class Effect(Value, gc=False):
 class Edge:
     """An offer of the crew or service in `column`, while that has the id `source`."""
 
-    __slots__ = ("busy", "column", "effects", "offer", "services", "source")
+    __slots__ = ("action", "busy", "column", "local", "offer", "reactions", "services", "source")
 
-    def __init__(self, column: int, source: int, offer: Offer, services: tuple[int, ...]) -> None:
+    def __init__(
+        self, column: int, source: int, offer: Offer, services: tuple[int, ...], action: Action, local: Local | None
+    ) -> None:
         self.column, self.source, self.offer, self.busy = column, source, offer, is_busy(offer)
         self.services = services
         """The columns that it reads and writes. For a timer, the first is `column` itself."""
-        self.effects: dict[tuple[int, ...], Effect | None] = {}
-        """By the ids in those columns. None means blocked."""
+        self.action, self.local = action, local
+        self.reactions: dict[int, tuple[int, int]] = {}
+        """By the report of its action: the new id of its crew, and the id of all the step's events."""
+
+    def stack(self) -> list[Line]:
+        return self.local.stack if self.local else []
+
+
+class Journal(NamedTuple):
+    """The arguments for which `outcome`, `reaction` and `watch` have run the real code."""
+
+    outcomes: deque[tuple[Edge, tuple[int, ...]]]
+    reactions: deque[tuple[Edge, int]]
+    watches: deque[tuple[int, int, int]]
 
 
 class Space:
-    """The memoised steps of one model."""
+    """The memoised steps of one model. With `journalled`, it lists them as they are computed."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, journalled: bool = False) -> None:
         self.model, self.budget = model, Budget(model.faults, model.max_halts)
         self.faults_on = frozenset(self.budget.kinds)
-        self.turns = Turns(self.faults_on)
+        self.turns, self.actions = Turns(self.faults_on), Actions(model)
         services, invariants = model.initial
         names = [*(crew[0].name for crew in model.crews), *services, *invariants, "budget"]
         self.columns = [Column(name) for name in names]
@@ -93,12 +88,10 @@ class Space:
         self.events: list[Events] = [()]
         self.caps: dict[int, Capped] = {}
         """The ids of events after which an exhaustive search goes no further."""
-        self.stepped: list[tuple[Edge, tuple[int, ...]]] = []
-        self.watched: list[tuple[int, int, int]] = []
-        """The arguments of `effect`, and of `watch`, for which the real code has been run."""
+        kept = None if journalled else 0
+        self.journal = Journal(deque(maxlen=kept), deque(maxlen=kept), deque(maxlen=kept))
         self._event_ids: dict[Frozen, int] = {freeze(()): NO_EVENTS}
-        self._edges: list[dict[int, list[Edge]]] = [{} for _ in self.movers]
-        self._applied: dict[Hashable, tuple[Any, tuple[int, ...], Events] | None] = {}
+        self._edges: list[dict[int, tuple[Edge, ...]]] = [{} for _ in self.movers]
         self._watched: dict[tuple[int, int, int], tuple[int, tuple[Finding, ...]]] = {}
         self._debts: dict[tuple[int, int], Finding | None] = {}
 
@@ -135,19 +128,48 @@ class Space:
     def spend(self, left: int, fault: str) -> int:
         return self.columns[-1].id(self.budget.spend(self.columns[-1].values[left], fault))
 
-    def edges(self, column: int, source: int) -> list[Edge]:
+    def edges(self, column: int, source: int) -> tuple[Edge, ...]:
         """The offers of a crew or a service, which depend on its own state alone."""
         known = self._edges[column]
         if source not in known:
-            known[source] = list(self._new_edges(column, source))
+            known[source] = tuple(self._new_edges(column, source))
         return known[source]
 
     def effect(self, edge: Edge, services: tuple[int, ...]) -> Effect | None:
         """What an edge does when its services have these ids, or None if it is blocked."""
-        if services not in edge.effects:
-            edge.effects[services] = self._new_effect(edge, services)
-            self.stepped.append((edge, services))
-        return edge.effects[services]
+        if not (outcome := self.outcome(edge, services)):
+            return None
+        mover, events = edge.reactions.get(outcome[0]) or self.reaction(edge, outcome[0])
+        return Effect(outcome[1] if edge.offer.timer else mover, outcome[1:], events)
+
+    def outcome(self, edge: Edge, services: tuple[int, ...]) -> Outcome:
+        """The first half of a step: what happens in the services."""
+        outcome = edge.action.outcomes.get(services)
+        if outcome is None:
+            try:
+                outcome = edge.action.outcomes[services] = self.actions.run(edge.action, services)
+            except Exception:
+                # Entering `blaming` for each of millions of calls would cost more than many of them do.
+                with blaming(edge.stack):
+                    raise
+            self.journal.outcomes.append((edge, services))
+        return outcome
+
+    def reaction(self, edge: Edge, report: int) -> tuple[int, int]:
+        """The second half: what the crew makes of it."""
+        if report not in edge.reactions:
+            offer, column, (result, events) = edge.offer, self.columns[edge.column], self.actions.reports[report]
+            value, announced = column.values[edge.source], cast(Events, ())
+            with blaming(edge.stack):
+                if edge.local:
+                    answer = offer.answer(result if offer.call else offer.result)
+                    reached, announced = self.turns.advance(edge.local, answer)
+                    value = UP, tuple([reached if each is edge.local else each for each in value[1]])
+                elif not offer.timer:
+                    value, announced = self._befall(edge.column, value, str(offer.move.branch))
+                edge.reactions[report] = column.id(value), self.events_id(events + announced)
+            self.journal.reactions.append((edge, report))
+        return edge.reactions[report]
 
     def watch(self, column: int, source: int, events: int) -> tuple[int, tuple[Finding, ...]]:
         """An invariant's id after some events, and what it finds in them."""
@@ -162,7 +184,7 @@ class Space:
                         world.publish(event)
                     after = self.columns[column].id(snapshot(world.invariants[name]))
                 self._watched[key] = after, tuple(world.findings)
-                self.watched.append(key)
+                self.journal.watches.append(key)
             else:
                 self._watched[key] = source, ()
         return self._watched[key]
@@ -185,79 +207,29 @@ class Space:
     def _new_edges(self, column: int, source: int) -> Iterator[Edge]:
         name, value = self.columns[column].name, self.columns[column].values[source]
 
-        def edge(offer: Offer, *services: str) -> Edge:
-            return Edge(column, source, offer, tuple(self.service_columns[each] for each in dict.fromkeys(services)))
+        def edge(offer: Offer, names: Iterable[str] = (), local: Local | None = None) -> Edge:
+            services = tuple([self.service_columns[each] for each in dict.fromkeys(names)])
+            action = self.actions.action(offer, [self.columns[each] for each in services])
+            return Edge(column, source, offer, services, action, local)
+
+        def reach(service: str, method: str) -> tuple[str, ...]:
+            return service, *rules(self.model, service, method).uses
 
         if name in self.service_columns:
-            timers = thaw(next(part[2] for part in value[1:] if part[1] == "_timers"))
-            for offer in timer_offers(name, timers.items(), self.faults_on):
+            timers = attribute(value, "_timers")
+            for offer in timer_offers(name, timers.items(), self.faults_on) if timers else ():
                 assert offer.timer
-                yield edge(offer, name, *rules(self.model, name, offer.timer[1].method).uses)
+                yield edge(offer, reach(name, offer.timer[1].method))
             return
         status, crew = value
         for local in crew if status == UP else ():
             with blaming(local.stack.copy):
                 for offer in request_offers(self.model, local.actor.name, local.request, self.faults_on):
-                    if offer.call:
-                        called = offer.call[0]
-                        yield edge(offer, called.service, *rules(self.model, called.service, called.method).uses)
-                    else:
-                        yield edge(offer)
+                    yield edge(offer, reach(offer.call[0].service, offer.call[0].method) if offer.call else (), local)
         host = self.model.actors[name]
         forgetful = bool(crew) and crew[0].parent is None and freeze(crew[0].memory) != freeze(host.memory)
         for offer in crew_offers(host, status, crew[0].request if crew else RETIRED, forgetful, self.faults_on):
-            yield edge(offer, *(self.model.mourners if offer.move.fault in (CRASH, HALT) else ()))
-
-    def _new_effect(self, edge: Edge, services: tuple[int, ...]) -> Effect | None:
-        move, column = edge.offer.move, self.columns[edge.column]
-        if edge.offer.timer or isinstance(move.branch, str):
-            with blaming():
-                applied = self._applied_once(edge, services)
-            assert applied
-            _, services, events = applied
-            if edge.offer.timer:
-                return Effect(services[0], services, self.events_id(events))
-            crew, announced = self._befall(edge.column, column.values[edge.source], str(move.branch))
-            return Effect(column.id(crew), services, self.events_id(events + announced))
-        _, locals_ = column.values[edge.source]
-        local = next(each for each in locals_ if each.actor.name == move.actor)
-        with blaming(local.stack.copy):
-            applied = self._applied_once(edge, services) if edge.offer.call else (edge.offer.result, (), ())
-            if applied is None:
-                return None
-            result, services, events = applied
-            reached, announced = self.turns.advance(local, edge.offer.answer(result))
-            crew = UP, tuple(reached if each is local else each for each in locals_)
-            return Effect(column.id(crew), services, self.events_id(events + announced))
-
-    def _applied_once(self, edge: Edge, services: tuple[int, ...]) -> tuple[Any, tuple[int, ...], Events] | None:
-        """The part of a step that happens in the services, which is the same whoever calls."""
-        offer = edge.offer
-        key = freeze(offer.call) if offer.call else offer.move, offer.move.fault, services
-        if key not in self._applied:
-            self._applied[key] = self._run(offer, [self.columns[each] for each in edge.services], services)
-        return self._applied[key]
-
-    def _run(
-        self, offer: Offer, columns: list[Column], ids: tuple[int, ...]
-    ) -> tuple[Any, tuple[int, ...], Events] | None:
-        recorder, result = Recorder(), None
-        states = {column.name: column.values[number] for column, number in zip(columns, ids, strict=True)}
-        world = World(self.model, [recorder], (states, {}))
-        if offer.call:
-            operation = Operation(world, offer.call[0])
-            ready = world.can(operation, offer.call[1])
-            if operation.ready and (recorder.events or any(snapshot(world.services[n]) != states[n] for n in states)):
-                raise ModelError(IMPURE_GUARD.format(call=offer.call[0]))
-            if not ready:
-                return None
-            result = world.perform(operation, offer.call[1], offer.move.fault)
-        elif offer.timer:
-            world.fire(offer.move.actor, offer.timer[0])
-        elif offer.move.fault:
-            world.strike(offer.move.actor, offer.move.fault)
-        after = tuple(column.id(snapshot(world.services[column.name])) for column in columns)
-        return result, after, tuple(recorder.events)
+            yield edge(offer, self.model.mourners if offer.move.fault in (CRASH, HALT) else ())
 
     def _befall(self, place: int, crew: Crew, happening: str) -> tuple[Crew, Events]:
         status, locals_ = STATUS_AFTER[happening], crew[1]

@@ -1,15 +1,16 @@
 """Frozen copies of state, which are hashable and compare by type and value all the way down.
 
-A frozen form is a `str`, an `int` or None, or else a tuple that starts with the type that it stands for.
-Unordered contents are held in a frozenset.
+A frozen form is a `str`, an `int` or None, or else a tuple that starts with the type that it stands for, or with
+its `_Layout`. Unordered contents are held in a frozenset.
 """
 
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from enum import Enum
 from functools import cache
 from types import BuiltinFunctionType, FunctionType
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -66,81 +67,165 @@ class Unfreezable(TypeError):
 
 _ATOMS = frozenset({str, int, type(None)})
 _SHARED = (bool, float, bytes, range, Enum, Constant, type, FunctionType, BuiltinFunctionType)
-_Parts = Callable[[Any, Any], Any]
+_Seen = set[int] | None
+_MOST_RECORDS = 100_000
+
+# An immutable record is mostly passed around unchanged, so it is frozen and thawed once and then found by identity.
+# An entry keeps its object alive, or another could take over the id.
+_forms: dict[int, tuple[Any, Frozen]] = {}
+_records: dict[int, tuple[Frozen, Any]] = {}
 
 
-def freeze(value: Any, mutables: set[int] | None = None) -> Frozen:
-    """The frozen form of a value, which must be immutable unless a set is given to collect the mutable parts."""
-    kind: Any = type(value)
-    if kind in _ATOMS:
-        return value
-    mutable, take_apart, _ = _shape(kind)
-    if mutable:
-        if mutables is None:
-            raise Unfreezable(
-                f"a {kind.__name__} is mutable; memory, arguments, results and events must be immutable "
-                "(use a tuple, a frozenset or a Value)"
-            )
-        if id(value) in mutables:
-            raise Unfreezable(f"one {kind.__name__} is stored in two places; store it once, or copy it")
-        mutables.add(id(value))
-    return take_apart(value, mutables)
+class _Layout(NamedTuple):
+    """A class, and the attributes that one of its objects has."""
+
+    kind: Any
+    names: tuple[str, ...]
+
+
+def freeze(value: Any) -> Frozen:
+    """The frozen form of a value, which must be immutable."""
+    return value if type(value) in _ATOMS else _freeze_each((value,), None)[0]
 
 
 def snapshot(state: object) -> Frozen:
     """The frozen form of a service or a monitor."""
-    return freeze(state, set())
+    return _freeze_each((state,), set())[0]
 
 
 def thaw(frozen: Frozen) -> Any:
-    """A fresh object equal to the one that was frozen."""
-    if type(frozen) is not tuple:
-        return frozen
-    return _shape(frozen[0])[2](frozen[0], frozen[1:])
+    """An object equal to the one that was frozen, of which every mutable part is fresh."""
+    return _thaw_each((frozen,))[0]
+
+
+def attribute(frozen: Frozen, name: str) -> Any:
+    """One attribute of a frozen object, thawed."""
+    return thaw(frozen[frozen[0].names.index(name) + 1])
+
+
+def _freeze_each(values: Iterable[Any], seen: _Seen) -> list[Frozen]:
+    """`seen` collects the mutable parts. Without it there may be none."""
+    forms = []
+    for value in values:
+        kind: Any = type(value)
+        if kind in _ATOMS:
+            forms.append(value)
+        elif known := _forms.get(identity := id(value)):
+            forms.append(known[1])
+        else:
+            mutable, take_apart = _freezer(kind)
+            if mutable:
+                if seen is None or identity in seen:
+                    raise Unfreezable((_MUTABLE if seen is None else _ALIASED).format(kind.__name__))
+                seen.add(identity)
+            forms.append(take_apart(value, seen))
+    return forms
+
+
+_MUTABLE = (
+    "a {} is mutable; memory, arguments, results and events must be immutable (use a tuple, a frozenset or a Value)"
+)
+_ALIASED = "one {} is stored in two places; store it once, or copy it"
+
+
+def _thaw_each(forms: Iterable[Frozen]) -> list[Any]:
+    values = []
+    for form in forms:
+        if type(form) is not tuple:
+            values.append(form)
+        elif known := _records.get(id(form)):
+            values.append(known[1])
+        else:
+            values.append(_thawer(form[0])(form))
+    return values
+
+
+def _remember(record: Any, form: Frozen) -> None:
+    if len(_forms) > _MOST_RECORDS:
+        _forms.clear()
+        _records.clear()
+    _forms[id(record)], _records[id(form)] = (record, form), (form, record)
 
 
 @cache
-def _shape(kind: Any) -> tuple[bool, _Parts, _Parts]:
-    """Whether a type is mutable, how to freeze it and how to build it again."""
+def _freezer(kind: Any) -> tuple[bool, Callable[[Any, _Seen], Frozen]]:
+    """Whether a type is mutable, and how to freeze it."""
+    empty = (kind, frozenset[Frozen]())
 
-    def ordered(parts: Callable[[Any], Iterable[Any]]) -> _Parts:
-        return lambda value, seen: (kind, *[x if type(x) in _ATOMS else freeze(x, seen) for x in parts(value)])
+    def record(value: Any, seen: _Seen) -> Frozen:
+        before = len(seen or ())
+        form = (kind, *_freeze_each(astuple(value), seen))
+        if len(seen or ()) == before and kind.__struct_config__.frozen:
+            _remember(value, form)
+        return form
 
-    def unordered(tag: type, parts: Callable[[Any], Iterable[Any]]) -> _Parts:
-        return lambda value, seen: (tag, frozenset([freeze(x, seen) for x in parts(value)]))
-
-    def from_items(_: Any, parts: Any) -> Any:
-        return kind(dict(map(thaw, parts)))
+    def table(value: Any, seen: _Seen) -> Frozen:
+        if not value:
+            return empty
+        keys, values = _freeze_each(dict.keys(value), seen), _freeze_each(dict.values(value), seen)
+        return kind, frozenset(zip(keys, values))  # noqa: B905
 
     if issubclass(kind, _SHARED):
-        return False, lambda value, _: (Constant, kind, value), lambda _, parts: parts[1]
+        return False, lambda value, _: (Constant, kind, value)
     if issubclass(kind, Struct):
-        return not kind.__struct_config__.frozen, ordered(astuple), lambda _, parts: kind(*map(thaw, parts))
-    if issubclass(kind, tuple):
-        return False, ordered(iter), lambda _, parts: tuple.__new__(kind, map(thaw, parts))
+        return not kind.__struct_config__.frozen, record
+    if kind is list or issubclass(kind, tuple):
+        return kind is list, lambda value, seen: (kind, *_freeze_each(value, seen))
     if kind is frozenset:
-        return False, unordered(kind, iter), lambda _, parts: frozenset(map(thaw, parts[0]))
+        return False, lambda value, seen: (kind, frozenset(_freeze_each(value, seen)))
     if kind in (set, SortedSet):
-        return True, unordered(set, set.__iter__), lambda _, parts: SortedSet(map(thaw, parts[0]))
+        return True, lambda value, seen: (set, frozenset(_freeze_each(set.__iter__(value), seen)))
     if kind is Table:
-        return True, unordered(kind, dict.items), lambda _, parts: from_items(kind, parts[0])
-    if kind is list:
-        return True, ordered(iter), lambda _, parts: list(map(thaw, parts))
+        return True, table
     if kind in (dict, OrderedDict, Counter):
-        return True, ordered(kind.items), from_items
+        return True, lambda value, seen: (kind, *_freeze_each(value.items(), seen))
     if kind is deque:
-        take = ordered(lambda queue: (queue.maxlen, *queue))
-        return True, take, lambda _, parts: deque(map(thaw, parts[1:]), parts[0])
+        return True, lambda value, seen: (kind, value.maxlen, *_freeze_each(value, seen))
     if kind is defaultdict:
-        take = ordered(lambda table: (table.default_factory, *table.items()))
-        return True, take, lambda _, parts: defaultdict(thaw(parts[0]), map(thaw, parts[1:]))
+        return True, lambda value, seen: (kind, *_freeze_each((value.default_factory, *value.items()), seen))
     if any(map(_is_native, kind.__mro__[:-1])):
         raise Unfreezable(
             f"a {kind.__module__}.{kind.__name__} cannot be part of the state; use plain data, "
             "or derive data that never changes from Constant"
         )
     is_frozen = getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
-    return not is_frozen, ordered(_attributes), _instance
+    return not is_frozen, _instance_freezer(kind)
+
+
+@cache
+def _thawer(kind: Any) -> Callable[[Frozen], Any]:
+    def instance(form: Frozen) -> Any:
+        made = object.__new__(kind.kind)
+        for name, value in zip(kind.names, _thaw_each(form[1:])):  # noqa: B905
+            object.__setattr__(made, name, value)
+        return made
+
+    def record(form: Frozen) -> Any:
+        made = kind(**dict(zip(kind.__struct_fields__, _thaw_each(form[1:]), strict=True)))
+        with suppress(Unfreezable):
+            freeze(made)
+            _remember(made, form)
+        return made
+
+    def table(form: Frozen) -> Any:
+        return Table(zip(*map(_thaw_each, zip(*form[1])))) if form[1] else Table()  # noqa: B905
+
+    if type(kind) is _Layout:
+        return instance
+    if issubclass(kind, Struct):
+        return record
+    if issubclass(kind, tuple):
+        return lambda form: tuple.__new__(kind, _thaw_each(form[1:]))
+    known: dict[type, Callable[[Frozen], Any]] = {
+        Constant: lambda form: form[2],
+        frozenset: lambda form: frozenset(_thaw_each(form[1])),
+        set: lambda form: SortedSet(_thaw_each(form[1])),
+        Table: table,
+        list: lambda form: _thaw_each(form[1:]),
+        deque: lambda form: deque(_thaw_each(form[2:]), form[1]),
+        defaultdict: lambda form: defaultdict(thaw(form[1]), _thaw_each(form[2:])),
+    }
+    return known.get(kind, lambda form: kind(dict(_thaw_each(form[1:]))))
 
 
 def _is_native(base: type) -> bool:
@@ -149,21 +234,16 @@ def _is_native(base: type) -> bool:
     return bool(immutable_type) or isinstance(vars(base).get("__new__"), BuiltinFunctionType)
 
 
-def _attributes(value: Any) -> list[tuple[str, Any]]:
-    attributes = dict(getattr(value, "__dict__", {}))
-    kind: Any = type(value)
-    attributes.update((name, getattr(value, name)) for name in _slots(kind) if hasattr(value, name))
-    return sorted(attributes.items())
-
-
-@cache
-def _slots(kind: Any) -> list[str]:
+def _instance_freezer(kind: Any) -> Callable[[Any, _Seen], Frozen]:
     bases = (vars(base) for base in kind.__mro__ if "slots_are_no_state" not in vars(base))
-    return [name for base in bases for name in base.get("__slots__", ()) if not name.startswith("__")]
+    slots = [name for base in bases for name in base.get("__slots__", ()) if not name.startswith("__")]
+    layout = cache(lambda *names: _Layout(kind, tuple(sorted(names))))
 
+    def take_apart(value: Any, seen: _Seen) -> Frozen:
+        attributes = getattr(value, "__dict__", {})
+        if slots:
+            attributes = attributes | {name: getattr(value, name) for name in slots if hasattr(value, name)}
+        tag = layout(*attributes)
+        return tag, *_freeze_each(map(attributes.__getitem__, tag.names), seen)
 
-def _instance(kind: Any, parts: Any) -> Any:
-    instance = object.__new__(kind)
-    for _, name, value in parts:
-        object.__setattr__(instance, name, thaw(value))
-    return instance
+    return take_apart

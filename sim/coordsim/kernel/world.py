@@ -72,15 +72,20 @@ class World:
     ) -> None:
         services, invariants = frozen or model.initial
         self.model = model
-        self.services: dict[str, Service] = {name: thaw(state) for name, state in services.items()}
-        for name, service in self.services.items():
-            service._name, service._world, service.emit = name, self, self.publish
+        self.services: dict[str, Service] = {}
+        for name, state in services.items():
+            self.restore(name, state)
         self.invariants: dict[str, Invariant] = {name: thaw(state) for name, state in invariants.items()}
         self.monitors = [*observers, *self.invariants.values()]
         self.findings: list[Finding] = []
         self.reach: tuple[str, ...] = ()
         """The services that the running operation may touch."""
         self._routes: dict[type[Event], list[Callable[[Event], object]]] = {}
+
+    def restore(self, name: str, state: Frozen) -> None:
+        """Put a fresh copy of a service in place."""
+        service = self.services[name] = thaw(state)
+        service._name, service._world, service.emit = name, self, self.publish
 
     def publish(self, event: Event) -> None:
         """Deliver an event to the monitors that watch it."""

@@ -119,7 +119,7 @@ def _notes(checker: Checker, search: Search, bounds: dict[str, Any]) -> Iterator
     if checker.counterexample:
         return
     if not search.complete:
-        yield f"No run of up to {counted(search.depth, 'step')} breaks an `Always` invariant. Longer runs are unchecked."
+        yield f"No run of up to {counted(search.depth, 'step')} breaks an `Always` invariant; longer ones may."
     if checker.too_large:
         yield from _advice(search, bounds)
     if checker.doubt:

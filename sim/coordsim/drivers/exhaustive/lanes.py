@@ -5,7 +5,6 @@ A lane gathers edges that touch the same rows and that are allowed under the sam
 value of their mover. So a path from the initial state is a list of lanes.
 """
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -167,7 +166,7 @@ class Lanes:
                 )
             height = pairs.count
         if len(new):
-            self._learn(lane, states[np.ix_(lane.places, sources.take(new))])
+            self._learn(lane, states.take(sources.take(new), axis=1).take(lane.places, axis=0))
         entries = entries.astype(np.intp)
         return sources, entries, lane.status.take(entries)
 
@@ -198,10 +197,10 @@ class Lanes:
             count = len(self.columns[mover].values)
             for source in range(self._listed[mover], count):
                 self._pulse()
-                alike: Counter[Hashable] = Counter()
+                alike: dict[Hashable, int] = {}
                 for edge in self.space.edges(mover, source):
                     shape = mover, edge.services, edge.busy, edge.offer.kind == TIMEOUT, edge.offer.move.fault
-                    alike[shape] += 1
+                    alike[shape] = alike.get(shape, 0) + 1
                     lane = self._by_shape.get((shape, alike[shape])) or self._open((shape, alike[shape]), edge)
                     lane.edges[source], lane.offered = edge, grown(lane.offered, count)
                     lane.offered[source] = True

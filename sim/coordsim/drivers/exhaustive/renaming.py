@@ -1,7 +1,6 @@
 """What becomes of each part of a state when interchangeable actors trade names."""
 
 import re
-from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
@@ -29,6 +28,7 @@ class Renaming:
         self._frozen: dict[Frozen, Frozen] = {}
         self._locals: dict[Local, Local] = {}
         self._events: dict[int, int] = {}
+        self._reports: dict[int, int] = {}
         self._edges: dict[Edge, Edge] = {}
         self._ids: list[dict[int, int]] = [{} for _ in space.columns]
         self.columns = [*self._places(space.movers), *self._places(space.invariant_columns), len(space.columns) - 1]
@@ -42,7 +42,7 @@ class Renaming:
             if column < len(self.space.model.crews):
                 value = value[0], tuple(map(self._local, value[1]))
             elif column < len(self.columns) - 1:
-                value = self._part(value)
+                value = tuple(map(self._part, value))
             known[source] = self.space.columns[self.columns[column]].id(value)
         return known[source]
 
@@ -50,6 +50,11 @@ class Renaming:
         if events not in self._events:
             self._events[events] = self.space.events_id(self._renamed(self.space.events[events]))
         return self._events[events]
+
+    def report(self, report: int) -> int:
+        if report not in self._reports:
+            self._reports[report] = self.space.actions.report_id(*self._renamed(self.space.actions.reports[report]))
+        return self._reports[report]
 
     def edge(self, edge: Edge) -> Edge:
         """The edge that does the same under the new names."""
@@ -61,6 +66,8 @@ class Renaming:
         """Pair off the edges of a value with those of the renamed value."""
         ours = self.space.edges(column, source)
         theirs = self.space.edges(self.columns[column], self.value(column, source))
+        if not ours and not theirs:
+            return
         order = _matching([self._part(_edge_shape(each)) for each in ours], map(_edge_shape, theirs))
         if order is None:
             raise self._unlike(self.space.columns[column].name)
@@ -141,9 +148,9 @@ def _matching(ours: Iterable[Hashable], theirs: Iterable[Hashable]) -> list[int]
 
 
 def _numbered(shapes: Iterable[Hashable]) -> dict[tuple[Hashable, int], int]:
-    seen: Counter[Hashable] = Counter()
+    seen: dict[Hashable, int] = {}
     numbered = {}
     for place, shape in enumerate(shapes):
-        numbered[shape, seen[shape]] = place
-        seen[shape] += 1
+        seen[shape] = count = seen.get(shape, 0) + 1
+        numbered[shape, count] = place
     return numbered

@@ -33,7 +33,7 @@ class Search:
     def __init__(
         self, model: Model, groups: Sequence[tuple[str, ...]], progress: bool, pulse: Callable[[], None]
     ) -> None:
-        self.space, self._pulse = Space(model), pulse
+        self.space, self._pulse = Space(model, journalled=bool(groups)), pulse
         self.lanes = Lanes(self.space, pulse)
         self.monitors, self.visited = self.lanes.monitors, Index()
         self.has_goal = any(isinstance(each, Finally) for each in model.invariants.values())
@@ -89,7 +89,7 @@ class Search:
                 return Failure(self._moves(first + int(stopped.argmax())), doomed=True)
         worst = batch.outcomes.max(initial=FINE)
         if worst == VIOLATED:
-            step = batch.outcomes.argmax(keepdims=True)
+            step = batch.outcomes.argmax(0, keepdims=True)
             return Failure(self._moves(first + batch.sources[step].item(), batch.lanes(step).item()), doomed=False)
         picks = np.flatnonzero(batch.outcomes == FINE)
         if self._symmetry:

@@ -36,7 +36,7 @@ def _walk(search: Search, random: Random) -> list[State]:
             return blame(DIFFERS.format(how=how), stack)
 
         for _ in range(2 * search.depth + 10):
-            expected = {edge.offer.move: (edge, *rest) for edge, *rest in space.successors(states[-1])}
+            expected = {each[0].offer.move: each for each in space.successors(states[-1])}
             offers = {offer.move: offer for offer in run.allowed()}
             for move in (*offers, *expected):
                 if move not in offers or move not in expected or offers[move] != expected[move][0].offer:

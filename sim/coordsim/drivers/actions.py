@@ -1,0 +1,94 @@
+"""Memoised services. What a call, a timer or a crash does to them is the same whoever is behind it."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from coordsim.errors import ModelError
+from coordsim.kernel.events import Event, Recorder
+from coordsim.kernel.frozen import Frozen, freeze, snapshot
+from coordsim.kernel.model import Model
+from coordsim.kernel.moves import Offer
+from coordsim.kernel.world import Operation, World
+
+Events = tuple[Event, ...]
+Outcome = tuple[int, ...]
+"""The id of a report, and then the new id of each service. It is empty when the call is blocked."""
+
+IMPURE_GUARD = (
+    "the `when` of {call} changes a service or emits an event, which is hidden state: "
+    "it may be tested any number of times. Make the change in the operation itself"
+)
+
+
+class Column:
+    """The values that one part of the state has had, numbered in the order in which they were met."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.values: list[Any] = []
+        self.ids: dict[Hashable, int] = {}
+
+    def id(self, value: Hashable) -> int:
+        number = self.ids.setdefault(value, len(self.values))
+        if number == len(self.values):
+            self.values.append(value)
+        return number
+
+
+class Action:
+    """The part of an offer that happens in the services of some columns."""
+
+    __slots__ = ("columns", "offer", "outcomes")
+
+    def __init__(self, offer: Offer, columns: list[Column]) -> None:
+        self.offer, self.columns = offer, columns
+        self.outcomes: dict[tuple[int, ...], Outcome] = {}
+        """By the ids in those columns."""
+
+
+class Actions:
+    """Runs actions on fresh copies of services. A report is what comes out: a result and some events."""
+
+    def __init__(self, model: Model) -> None:
+        self.reports: list[tuple[Any, Events]] = []
+        self._report_ids: dict[Frozen, int] = {}
+        self._actions: dict[Hashable, Action] = {}
+        self._recorder = Recorder()
+        self._world = World(model, [self._recorder], ({}, {}))
+
+    def action(self, offer: Offer, columns: list[Column]) -> Action:
+        if offer.call:
+            key: Hashable = freeze(offer.call), offer.move.fault
+        else:
+            key = offer.move if offer.timer or isinstance(offer.move.branch, str) else None
+        if key not in self._actions:
+            self._actions[key] = Action(offer, columns)
+        return self._actions[key]
+
+    def report_id(self, result: Any, events: Events) -> int:
+        number = self._report_ids.setdefault(freeze((result, *events)), len(self.reports))
+        if number == len(self.reports):
+            self.reports.append((result, events))
+        return number
+
+    def run(self, action: Action, ids: tuple[int, ...]) -> Outcome:
+        world, offer, events, result = self._world, action.offer, self._recorder.events, None
+        before = list(zip(action.columns, ids, strict=True))
+        events.clear()
+        for column, number in before:
+            world.restore(column.name, column.values[number])
+        if offer.call:
+            operation = Operation(world, offer.call[0])
+            ready = world.can(operation, offer.call[1])
+            for column, number in before if operation.ready else ():
+                if events or snapshot(world.services[column.name]) != column.values[number]:
+                    raise ModelError(IMPURE_GUARD.format(call=offer.call[0]))
+            if not ready:
+                return ()
+            result = world.perform(operation, offer.call[1], offer.move.fault)
+        elif offer.timer:
+            world.fire(offer.move.actor, offer.timer[0])
+        elif offer.move.fault and isinstance(offer.move.branch, str):
+            world.strike(offer.move.actor, offer.move.fault)
+        after = [column.id(snapshot(world.services[column.name])) for column in action.columns]
+        return self.report_id(result, tuple(events)), *after
