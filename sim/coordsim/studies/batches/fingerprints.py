@@ -20,6 +20,7 @@ from pathlib import Path
 from site import getusersitepackages
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
+from uuid import uuid4
 
 import msgspec
 from pydantic import BaseModel
@@ -28,6 +29,7 @@ from coordsim.studies.scenario import Scenario
 from coordsim.studies.tables import NAMING
 from coordsim.workloads.tasks import Workload
 
+UNPICKLABLE = (pickle.PicklingError, TypeError, ValueError, RecursionError)
 CACHED_FUNCTION = type(cache(len))
 _LIBRARIES = (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), getusersitepackages())
 _BOOKKEEPING = (
@@ -40,11 +42,14 @@ def fingerprint(scenario: Scenario) -> str:
     """Equal only for sealed scenarios whose runs are the same, seed for seed."""
     settings = {key: value for key, value in scenario.tables if key not in (*NAMING, "tasks", "task", "repo", "seed")}
     world = (_tasks(scenario.workload), scenario.profile) if scenario.protocol else scenario.tables.model
-    return digest((sys.version, simulator(), settings, world, scenario.protocol, scenario.invariants))
+    return digest((simulator(), settings, world, scenario.protocol, scenario.invariants))
 
 
 def digest(thing: object) -> str:
-    return blake2b(Walk(thing).bytes, digest_size=16).hexdigest()
+    try:
+        return blake2b(Walk(thing).bytes, digest_size=16).hexdigest()
+    except UNPICKLABLE:
+        return uuid4().hex  # What cannot be digested is never answered from old results.
 
 
 def is_users(module: str | None) -> bool:
@@ -145,7 +150,8 @@ def _tasks(workload: Workload) -> bytes:
 @cache
 def simulator() -> dict[str, str]:
     """The versions of the code that every run goes through."""
-    return {"coordsim": _package("coordsim") + _package("coordsim_protocols"), "numpy": version("numpy")}
+    ours = _package("coordsim") + _package("coordsim_protocols")
+    return {"coordsim": ours, "Python": sysconfig.get_python_version(), "numpy": version("numpy")}
 
 
 @cache

@@ -1,6 +1,7 @@
 """Sending a scenario to a worker that has none of the user's files."""
 
 import io
+import marshal
 import pickle
 import sys
 from collections.abc import Callable
@@ -8,7 +9,7 @@ from contextlib import ExitStack, redirect_stdout
 from functools import cached_property, lru_cache
 from inspect import signature
 from threading import Lock
-from types import new_class
+from types import CodeType, new_class
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -16,7 +17,7 @@ from msgspec import Struct
 
 from coordsim.errors import InputError
 from coordsim.studies import catalog
-from coordsim.studies.batches.fingerprints import CACHED_FUNCTION, Walk, is_users, simulator
+from coordsim.studies.batches.fingerprints import CACHED_FUNCTION, UNPICKLABLE, Walk, is_users, simulator
 from coordsim.studies.scenario import Scenario
 
 R = TypeVar("R")
@@ -45,7 +46,7 @@ def pack(scenario: Scenario) -> bytes:
                 stack.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
             pickle.dump(simulator(), buffer)
             _Pickler(buffer).dump((code.imported, scenario))
-    except (pickle.PicklingError, TypeError, ValueError, RecursionError) as error:
+    except UNPICKLABLE as error:
         cause = f"its code holds something that cannot be sent to another process ({error})"
         raise InputError(f"{scenario.name}: {cause}; pass --jobs 1 (jobs=1)") from error
     return buffer.getvalue()
@@ -72,6 +73,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Also sends what cloudpickle cannot: the user's own values and events, and cached functions."""
 
     def reducer_override(self, thing: Any) -> Any:
+        if isinstance(thing, CodeType):
+            return marshal.loads, (marshal.dumps(thing),)  # cloudpickle drops the file's name, which errors show.
         if isinstance(thing, CACHED_FUNCTION) and is_users(thing.__module__):
             return _cached, (thing.__wrapped__,)
         if isinstance(thing, cached_property):

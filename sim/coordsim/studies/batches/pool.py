@@ -1,6 +1,5 @@
 """Doing many jobs, wherever that is quickest, and never the same one twice."""
 
-import pickle
 import sys
 import time
 from collections import deque
@@ -8,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import lru_cache
 from typing import Any, Self, TypeVar, get_type_hints
-from uuid import uuid4
 
 from coordsim.errors import InputError
 from coordsim.files import AnyPath
@@ -55,7 +53,7 @@ class Pool:
     def save_in(self, out: AnyPath | bool | None, scenarios: Sequence[Scenario], question: object) -> None:
         """Keep a journal, if there is an `out`. The scenarios and the question tell this study from others."""
         if out:
-            study = digest(([(_key(sealed(each)), each.seed) for each in scenarios], question))
+            study = digest(([(fingerprint(sealed(each)), each.seed) for each in scenarios], question))
             self.journal = Journal(out, scenarios[0].name, study)
 
     def trials(self, cells: Sequence[tuple[Scenario, Sequence[int]]], title: str) -> list[list[Trial]]:
@@ -68,7 +66,7 @@ class Pool:
         seals = {scenario: sealed(scenario) for scenario in dict.fromkeys(scenario for scenario, _ in cases)}
         results: dict[int, R] = {}
         if journal := self.journal:
-            prints, kind = {each: _key(seal) for each, seal in seals.items()}, get_type_hints(job)["return"]
+            prints, kind = {each: fingerprint(seal) for each, seal in seals.items()}, get_type_hints(job)["return"]
             keys = [f"{job.__name__} {prints[scenario]} {seed}" for scenario, seed in cases]
             results = {place: saved for place, key in enumerate(keys) if (saved := journal.get(key, kind))}
             self.reused += len(results)
@@ -117,13 +115,6 @@ def _can_spread(scenarios: set[Scenario]) -> bool:
         return cpu_count() > 1 and all(map(pack, scenarios))
     except InputError:
         return False
-
-
-def _key(scenario: Scenario) -> str:
-    try:
-        return fingerprint(scenario)
-    except (pickle.PicklingError, TypeError, ValueError, RecursionError):
-        return uuid4().hex  # What cannot be digested is never answered from old results.
 
 
 def _progress(title: str, done: int, total: int) -> Any:

@@ -14,7 +14,7 @@ from coordsim.studies.batches.trials import Trial
 from coordsim.studies.comparison.grid import Variant, span
 from coordsim.studies.comparison.ranking import Goal, speed_goal, stated_goal
 from coordsim.studies.comparison.result import Comparison, Size
-from coordsim.studies.comparison.safety import Fuzzed, short_fuzz
+from coordsim.studies.comparison.safety import Fuzzed, fuzzed
 from coordsim.studies.comparison.sensitivity import shifts
 from coordsim.studies.scenario import Scenario
 from coordsim.studies.sources import Source
@@ -44,7 +44,7 @@ def compare(
     minimize: str | None = None,
     maximize: str | None = None,
     sensitivity: bool = False,
-    fuzz: bool = False,
+    fuzz: bool = True,
     jobs: int | None = None,
     cluster: Any = None,
     out: AnyPath | bool | None = None,
@@ -69,7 +69,7 @@ def compare(
     axes = {"protocol": protocol, "claim": claim, "handoff": handoff, "integration": integration, "agents": agents}
     spanned, sizes = span(scenario, axes, vary or {}, options)
     variants, refused = [each for each in spanned if not each.refusal], [each for each in spanned if each.refusal]
-    goal = stated_goal(minimize, maximize) or speed_goal(variants)
+    goal = stated_goal(minimize, maximize) or speed_goal(each.scenario for each in variants)
     with Pool(jobs, cluster) as pool:
         question = [(each.label, each.description) for each in spanned], goal, effort, sensitivity, fuzz
         pool.save_in(out, [each.at(size) for each in variants for size in sizes], question)
@@ -118,5 +118,5 @@ def _sharpened(study: Comparison, precision: float, pool: Pool) -> Comparison:
 def _fuzzings(study: Comparison, pool: Pool) -> dict[str, Fuzzed]:
     """Of the variants that timed runs have not already shown to be unsafe."""
     open_cases = [each for each in study.variants if not study.safety[each.label].broken]
-    cases = [(each.at(study.agents[-1]), each.scenario.seed) for each in open_cases]
-    return {each.label: found for each, found in zip(open_cases, pool.map(short_fuzz, cases, "fuzz"), strict=True)}
+    cases = [(each.at(study.agents[-1]), 0) for each in open_cases]
+    return {each.label: found for each, found in zip(open_cases, pool.map(fuzzed, cases, "fuzz"), strict=True)}

@@ -7,8 +7,8 @@ from typing import Literal
 
 from coordsim.errors import InputError, unknown
 from coordsim.studies.batches.trials import Trial
-from coordsim.studies.comparison.grid import Variant
 from coordsim.studies.comparison.intervals import Estimate, paired
+from coordsim.studies.scenario import Scenario
 
 Verdict = Literal["better", "worse", "no clear difference", "not ranked"]
 MORE_IS_BETTER = frozenset({"score", "throughput_per_h", "tasks_done"})
@@ -52,9 +52,9 @@ class Goal:
         return [each for each in ranked if self.contrast(trials[each], trials[ranked[0]], comparisons)[1] != "worse"]
 
 
-def speed_goal(variants: Iterable[Variant]) -> Goal:
+def speed_goal(scenarios: Iterable[Scenario]) -> Goal:
     """A deadline cuts the makespan short, so then the score tells who is faster."""
-    timed = any(each.scenario.protocol and each.scenario.tables.deadline for each in variants)
+    timed = any(each.protocol and each.tables.deadline for each in scenarios)
     return Goal("score", True) if timed else Goal("makespan_s", False)
 
 

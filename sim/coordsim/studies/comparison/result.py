@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from msgspec import to_builtins
 
 from coordsim.errors import InputError, unknown
+from coordsim.reports.display import Displayed
 from coordsim.settings import Parameter
 from coordsim.studies.batches.trials import Trial
 from coordsim.studies.comparison.grid import Variant
@@ -64,7 +65,7 @@ class Difference(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Displayed):
     """Variants, each run at each team size on the same seeds."""
 
     name: str
@@ -173,7 +174,7 @@ class Comparison:
         """By label, for the variants that were ranked at two team sizes or more."""
         found = {
             each.label: find_knee(
-                {size: self.trials[each.label, size] for size in self.agents if size}, speed_goal([each])
+                {size: self.trials[each.label, size] for size in self.agents if size}, speed_goal([each.scenario])
             )
             for each in self.variants
         }

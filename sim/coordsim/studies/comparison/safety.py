@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from coordsim.studies.batches.fingerprints import fingerprint
 from coordsim.studies.batches.trials import Trial
 from coordsim.studies.scenario import Scenario
 
-SHORT_FUZZ_RUNS = 300
+_FUZZED: dict[tuple[str, int], "Fuzzed"] = {}
 
 
 class Fuzzed(Struct, frozen=True):
@@ -53,13 +54,13 @@ def judge(trials: Sequence[Trial], fuzzed: Fuzzed | None) -> Safety:
     return Safety(len(trials), dict(violated.most_common()), stalled, fuzzed, trials[0].waived)
 
 
-def short_fuzz(scenario: Scenario, seed: int) -> Fuzzed:
-    return fuzzed(scenario, seed, SHORT_FUZZ_RUNS)
-
-
-def fuzzed(scenario: Scenario, seed: int, runs: int) -> Fuzzed:
-    """Bounded by runs and not by time, so that it finds the same on any machine."""
+def fuzzed(scenario: Scenario, seed: int) -> Fuzzed:
+    """A search of the fixed size, which finds the same on any machine. A session makes each only once."""
     from coordsim.studies.fuzzing import fuzz
 
-    found = fuzz(scenario, seed=seed, runs=runs)
-    return Fuzzed(found.verdict, found.invariant, found.runs or 0, found.reason)
+    if (key := (fingerprint(scenario), seed)) not in _FUZZED:
+        found = fuzz(scenario, seed=seed)
+        if found.verdict == "inconclusive" and "interrupted" in found.reason:
+            raise KeyboardInterrupt
+        _FUZZED[key] = Fuzzed(found.verdict, found.invariant, found.runs or 0, found.reason)
+    return _FUZZED[key]

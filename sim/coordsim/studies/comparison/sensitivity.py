@@ -50,7 +50,7 @@ def shifts(study: "Comparison", pool: Pool) -> list[Shift]:
                 effect = (
                     goal.loss(after) / goal.loss(before) - 1 if goal.can_rank(after) and goal.loss(before) else None
                 )
-                knee = find_knee({n: now[was, n] for n in study.agents if n}, speed_goal([study.variant(was)]))
+                knee = find_knee({n: now[was, n] for n in study.agents if n}, speed_goal([study.variant(was).scenario]))
                 changed, winner = breaks or was not in leaders, next(iter(leaders), None)
                 found.append(Shift(key, value, size, was, winner, changed, effect, knee.agents if knee else None))
     return found

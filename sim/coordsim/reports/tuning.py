@@ -1,0 +1,66 @@
+"""A tuning as text."""
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from coordsim.reports.comparison import comparison_table, footnotes, paragraphs, spelt_difference
+from coordsim.reports.conclusion import listed, with_agents
+from coordsim.reports.text import amount, columns, counted
+
+if TYPE_CHECKING:
+    from coordsim.studies.tuning.result import Tuning
+
+
+def describe_tuning(tuning: "Tuning") -> str:
+    parts = [tuning_title(tuning), paragraphs(tuning.conclusion)]
+    if study := tuning.confirmation:
+        parts.append(f"On {counted(len(study.seeds), 'fresh seed')}:\n{columns(comparison_table(study), '  ')}")
+        table = columns(front_table(tuning), "  ")
+        parts.append(f"The front of time against tokens, on the seeds that chose it:\n{table}")
+        parts.append(paragraphs(footnotes(study, hint=False)))
+    if tuning.folder:
+        parts.append(
+            f"The winner is in {tuning.folder / 'tuned.toml'}" if tuning.winner else f"Saved in {tuning.folder}"
+        )
+    return "\n\n".join(parts)
+
+
+def tuning_title(tuning: "Tuning") -> str:
+    aim = f"{'highest' if tuning.goal.maximize else 'lowest'} {tuning.goal.metric}"
+    sizes = with_agents([tuning.candidates[0].scenario.agents])
+    return f"{tuning.name}: the {aim}{sizes}, of {counted(len(tuning.candidates), 'protocol')} tried"
+
+
+def front_table(tuning: "Tuning") -> list[list[str]]:
+    speed = tuning.speed.metric
+    rows = [
+        [amount(speed, each.mean(speed)), amount("tokens", each.mean("tokens")), each.name or each.description]
+        for each in tuning.front
+    ]
+    return [[speed.removesuffix("_s"), "tokens", "protocol"], *rows]
+
+
+def conclude(tuning: "Tuning") -> list[str]:
+    winner, study = tuning.winner, tuning.confirmation
+    if winner is None or study is None:
+        sentences = ["No protocol that was tried kept the invariants."]
+    elif not study.differences:
+        rival = "Nothing else did better on fresh seeds" if winner.name else "No protocol that was there before is safe"
+        sentences = [f"The winner is {f'{winner.name}: ' if winner.name else ''}{winner.description}. {rival}."]
+    else:
+        gap = study.differences[0]
+        sentences = [
+            f"The winner is {winner.description}.",
+            f"Against {gap.baseline}, the best protocol that was there before and kept the invariants, "
+            f"its {gap.metric} on fresh seeds: {spelt_difference(gap)}.",
+        ]
+    if winner and winner.fuzzed:
+        sentences.append(f"It passed {winner.fuzzed.runs:,} fuzzed runs.")
+        sentences += [f"It waives {name}: {why.rstrip('.')}." for name, why in winner.trials[0].waived.items()]
+    if reasons := Counter(_kind(each.rejected) for each in tuning.candidates if each.rejected):
+        sentences.append(f"Left out: {listed(f'{number} {reason}' for reason, number in reasons.most_common())}.")
+    return sentences
+
+
+def _kind(rejection: str) -> str:
+    return rejection.partition(":")[0]

@@ -1,0 +1,1 @@
+"""Searching policies and their settings for the best protocol that keeps its promises."""

@@ -1,0 +1,133 @@
+"""Trying protocols, and keeping those that hold their promises."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from msgspec import structs
+
+from coordsim.errors import InputError
+from coordsim.studies.batches.pool import Pool
+from coordsim.studies.batches.trials import Trial, trial
+from coordsim.studies.comparison.grid import refusal
+from coordsim.studies.comparison.ranking import Goal
+from coordsim.studies.comparison.safety import Fuzzed, fuzzed
+from coordsim.studies.parts import policy_label
+from coordsim.studies.scenario import Scenario
+from coordsim.studies.tuning.space import TUNED, protocol_of
+
+_FRESH_FUZZ_SEEDS = (1, 2)
+
+
+@dataclass(eq=False)
+class Candidate:
+    """A protocol that was tried."""
+
+    scenario: Scenario
+    name: str = ""
+    """Set for a registered protocol and for the scenario's own, which the winner has to match."""
+    trials: list[Trial] = field(default_factory=list, repr=False)
+    fuzzed: Fuzzed | None = None
+    rejected: str = ""
+    """Why it is out, if it is."""
+
+    @property
+    def description(self) -> str:
+        policies = protocol_of(self.scenario).policies
+        return ", ".join(f"{slot}={policy_label(slot, policies[slot])}" for slot in TUNED)
+
+    @property
+    def kinds(self) -> tuple[type, ...]:
+        return tuple(map(type, protocol_of(self.scenario).policies.values()))
+
+    def mean(self, metric: str) -> float:
+        return fmean(each.metrics[metric] for each in self.trials)
+
+
+class Contest:
+    """The candidates so far. All face the same seeds, and one that fails on its first is given no more."""
+
+    def __init__(self, scenario: Scenario, goal: Goal, speed: Goal, pool: Pool) -> None:
+        self.goal, self.speed, self.pool, self.seed = goal, speed, pool, scenario.seed
+        self.may_waive = set(scenario.model().waived)
+        self._known: dict[object, Candidate] = {}
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        return list(self._known.values())
+
+    def enter(self, scenario: Scenario, name: str = "") -> Candidate:
+        """The candidate with this protocol, which may have been entered before."""
+        protocol = protocol_of(scenario)
+        key = tuple((type(each), repr(each)) for each in protocol.policies.values()), tuple(protocol.waives)
+        refused = refusal(scenario)
+        return self._known.setdefault(key, Candidate(scenario, name, rejected=refused and f"refused: {refused}"))
+
+    def run(self, candidates: Sequence[Candidate], seeds: int) -> None:
+        """Bring each to this many timed runs."""
+        for count in (1, seeds):
+            left = [each for each in dict.fromkeys(candidates) if not each.rejected]
+            cases = [(each, self.seed + n) for each in left for n in range(len(each.trials), count)]
+            results = self.pool.map(attempt, [(each.scenario, seed) for each, seed in cases], "tune")
+            for (each, _), result in zip(cases, results, strict=True):
+                each.trials += [] if isinstance(result, str) else [result]
+                self.judge(each, [result])
+
+    def judge(self, candidate: Candidate, results: Iterable[Trial | str]) -> None:
+        candidate.rejected = candidate.rejected or next(filter(None, map(self._fault, results)), "")
+
+    def fuzz(self, candidates: Iterable[Candidate]) -> bool:
+        """Fuzz those that have not been, and say whether there were any."""
+        new = [each for each in dict.fromkeys(candidates) if not each.fuzzed and not each.rejected]
+        for each, found in zip(new, self.pool.map(fuzzed, [(each.scenario, 0) for each in new], "fuzz"), strict=True):
+            each.fuzzed = found
+            if found.verdict != "passed":
+                each.rejected = f"violated {found.invariant}" if found.invariant else "inconclusive under fuzzing"
+        return bool(new)
+
+    def screen(self, candidates: Iterable[Candidate]) -> bool:
+        """Like `fuzz`, but to steer the search it is enough that the same policies passed with other settings."""
+        passed = {each.kinds for each in self.candidates if each.fuzzed and not each.rejected}
+        return self.fuzz(each for each in candidates if each.kinds not in passed)
+
+    def fuzz_again(self, candidate: Candidate) -> None:
+        """On seeds that played no part in choosing it."""
+        for found in self.pool.map(fuzzed, [(candidate.scenario, seed) for seed in _FRESH_FUZZ_SEEDS], "fuzz"):
+            if found.invariant:
+                candidate.fuzzed, candidate.rejected = found, f"violated {found.invariant}"
+            elif candidate.fuzzed:
+                candidate.fuzzed = structs.replace(candidate.fuzzed, runs=candidate.fuzzed.runs + found.runs)
+
+    def ranked(self, among: Iterable[Candidate] | None = None) -> list[Candidate]:
+        """Those that are still in, the best first. The makespan breaks a tie on score."""
+        left = [each for each in (self.candidates if among is None else among) if not each.rejected]
+        return sorted(
+            left, key=lambda each: (self.goal.loss(each.trials), each.mean("makespan_s"), each.mean("tokens"))
+        )
+
+    def front(self, among: Iterable[Candidate] | None = None) -> list[Candidate]:
+        """Those that no other beats on both speed and tokens, the fastest first."""
+        front: list[Candidate] = []
+        for each in sorted(self.ranked(among), key=lambda each: (self.speed.loss(each.trials), each.mean("tokens"))):
+            if not front or each.mean("tokens") < front[-1].mean("tokens"):
+                front.append(each)
+        return front
+
+    def _fault(self, result: Trial | str) -> str:
+        if isinstance(result, str):
+            return f"cannot run: {result}"
+        if waived := sorted(result.waived.keys() - self.may_waive):
+            return f"waives {waived[0]}"
+        if result.violations:
+            return f"violated {next(iter(result.violations))}"
+        if not result.finished:
+            return "stalled"
+        return "" if self.goal.metric in result.metrics else f"has no {self.goal.metric}"
+
+
+def attempt(scenario: Scenario, seed: int) -> Trial | str:
+    """A timed run or, since not every combination of policies can run on every scenario, why there is none."""
+    try:
+        return trial(scenario, seed)
+    except InputError as error:
+        return str(error)

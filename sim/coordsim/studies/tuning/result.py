@@ -1,0 +1,103 @@
+"""The result of `tune`."""
+
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec import to_builtins
+
+from coordsim.errors import InputError
+from coordsim.files import AnyPath, user_path, write_text
+from coordsim.reports.display import Displayed
+from coordsim.studies.comparison.ranking import Goal
+from coordsim.studies.comparison.result import Comparison
+from coordsim.studies.scenario import Scenario
+from coordsim.studies.tuning.candidates import Candidate
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT = 1
+TUNED_LABEL = "tuned"
+
+
+@dataclass(frozen=True, repr=False)
+class Tuning(Displayed):
+    """The best protocol that was found, and the evidence for it."""
+
+    name: str
+    goal: Goal
+    speed: Goal
+    """The front's measure of time: the makespan, or with a deadline the score."""
+    candidates: list[Candidate]
+    front: list[Candidate]
+    """Those that no other beat on both speed and tokens, the fastest first. All passed fuzzing."""
+    winner: Candidate | None
+    """None if no candidate kept the invariants."""
+    confirmation: Comparison | None
+    """On seeds that the search never saw: the best protocol that was there before, if any, and then the winner."""
+    folder: Path | None = None
+
+    @property
+    def scenario(self) -> Scenario:
+        """The scenario with the winning protocol."""
+        if self.winner is None:
+            raise InputError(f"{self.name}: no protocol that was tried kept the invariants")
+        return self.winner.scenario
+
+    @property
+    def conclusion(self) -> list[str]:
+        from coordsim.reports.tuning import conclude
+
+        return conclude(self)
+
+    def save(self, path: AnyPath) -> None:
+        """Write the winner as a scenario file."""
+        import tomli_w
+
+        write_text(user_path(path), tomli_w.dumps(_without_none(self.scenario.saved())))
+
+    def records(self) -> list[dict[str, Any]]:
+        """A row for each candidate, with its means on the search's seeds."""
+        metrics = dict.fromkeys([self.goal.metric, self.speed.metric, "tokens"])
+        return [
+            {"variant": each.description, "protocol": each.name, "rejected": each.rejected, "n": len(each.trials)}
+            | {metric: None if each.rejected else each.mean(metric) for metric in metrics}
+            | {"fuzz": each.fuzzed and each.fuzzed.verdict, "front": each in self.front, "winner": each is self.winner}
+            for each in self.candidates
+        ]
+
+    def table(self) -> "pd.DataFrame":
+        """The candidates, in pandas."""
+        import pandas as pd
+
+        return pd.DataFrame(self.records())
+
+    def to_json(self) -> dict[str, Any]:
+        records, winner = dict(zip(self.candidates, self.records(), strict=True)), self.winner
+        return {
+            "format": FORMAT,
+            "version": version("coordsim"),
+            "scenario": self.name,
+            "metric": self.goal.metric,
+            "conclusion": self.conclusion,
+            "winner": winner and records[winner] | {"fuzzed": to_builtins(winner.fuzzed)},
+            "tuned": winner and winner.scenario.saved(),
+            "front": [records[each] for each in self.front],
+            "confirmation": self.confirmation and self.confirmation.to_json(),
+            "candidates": list(records.values()),
+            "folder": self.folder and str(self.folder),
+            "file": self.folder and winner and str(self.folder / "tuned.toml"),
+        }
+
+    def __repr__(self) -> str:
+        from coordsim.reports.tuning import describe_tuning
+
+        return describe_tuning(self)
+
+
+def _without_none(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_none(each) for key, each in value.items() if each is not None}
+    return list(map(_without_none, value)) if isinstance(value, list) else value

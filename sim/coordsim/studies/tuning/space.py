@@ -1,0 +1,96 @@
+"""What `tune` may change: the registered policies, and those of their settings that list values to `tune`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from coordsim.errors import InputError, unknown
+from coordsim.studies import catalog
+from coordsim.studies.comparison.grid import as_list, check_options, is_of_policy
+from coordsim.studies.parts import make_policy, spelled
+from coordsim.studies.scenario import Scenario, load_scenario
+from coordsim.studies.sources import Source
+from coordsim.team import Policy, Protocol, Worker
+
+TUNED = ("claim", "handoff", "integration")
+
+
+class Space:
+    """The protocols that may be tried on a scenario. Its tasks, team, faults and assumptions never change."""
+
+    def __init__(
+        self, source: "Source | Scenario", slots: Mapping[str, Any], vary: Mapping[str, Any], options: Mapping[str, Any]
+    ) -> None:
+        """`slots` limits a slot to some policies, and `vary` gives the values to try for a policy's setting."""
+        check_options(options)
+        settings = dict(options.get("settings") or {})
+        slots = {**slots, **{slot: settings.pop(slot) for slot in TUNED if slot in settings}}
+        limited = {slot: as_list(slot, given) for slot, given in slots.items() if given is not None}
+        self.values = {key: as_list(key, given) for key, given in vary.items()}
+        self.fixed = {key: settings.pop(key) for key in list(settings) if is_of_policy(key) and key.startswith(TUNED)}
+        first: Any = {**options, "settings": settings | {slot: given[0] for slot, given in limited.items()}}
+        self.scenario = scenario = load_scenario(source, **first)
+        if scenario.protocol is None:
+            raise InputError(f"{scenario.name} is a model of its own, which has no policies to tune")
+        if scenario.protocol.ideal:
+            raise InputError("the ideal protocol's coordination is free, so there is nothing to tune")
+        _ = scenario.workload, scenario.profile  # Read once, so that all candidates share them.
+        self.is_limited = bool(limited)
+        self.policies = {slot: _policies(slot, scenario.protocol, limited.get(slot)) for slot in TUNED}
+        """By slot and name."""
+        for key, values in (*self.values.items(), *((key, [value]) for key, value in self.fixed.items())):
+            self._check(key, values)
+
+    def protocols(self) -> Iterator[tuple[str, Scenario]]:
+        """The scenario's own protocol and, unless a slot is limited, the registered ones. Each with its name."""
+        own = protocol_of(self.scenario)
+        as_named = not any(slot in self.scenario.config for slot in TUNED) and not self.fixed
+        yield self.scenario.protocol_name if as_named else "as given", self.swapped(self.scenario, {})
+        worker = {} if type(own.worker) is Worker else {"worker": own.worker}
+        for name in () if self.is_limited else catalog.names("protocol"):
+            if not catalog.load("protocol", name).ideal:
+                yield name, self.swapped(self.scenario.but({"protocol": name, **worker}), {})
+
+    def swapped(self, scenario: Scenario, policies: Mapping[str, Policy]) -> Scenario:
+        """The scenario with other policies, each with the settings that the user has fixed."""
+        chosen = {slot: policies.get(slot, getattr(scenario.protocol, slot)) for slot in TUNED}
+        return scenario.but({slot: each.but(**_own(slot, each, self.fixed)) for slot, each in chosen.items()})
+
+    def choices(self, slot: str, policy: Policy) -> dict[str, Sequence[Any]]:
+        """The values to try for each setting of a policy."""
+        extras: dict[str, Any] = {key: field.json_schema_extra for key, field in type(policy).model_fields.items()}
+        listed = {key: extra["tune"] for key, extra in extras.items() if isinstance(extra, dict) and extra.get("tune")}
+        fixed = _own(slot, policy, self.fixed)
+        return {key: values for key, values in (listed | _own(slot, policy, self.values)).items() if key not in fixed}
+
+    def _check(self, key: str, values: Sequence[Any]) -> None:
+        slot, _, name = key.partition(".")
+        if slot not in TUNED or not name:
+            raise InputError(f"{key} is no setting of a policy, and tune changes nothing else; `compare` can vary it")
+        having = [each for each in self.policies[slot].values() if name in type(each).model_fields]
+        if not having:
+            known = {f"{slot}.{field}" for each in self.policies[slot].values() for field in type(each).model_fields}
+            raise InputError(f"no policy has this setting: {unknown('key', key, known)}")
+        for value in values:
+            make_policy(slot, {name: value}, having[0])
+
+
+def protocol_of(scenario: Scenario) -> Protocol:
+    assert scenario.protocol
+    return scenario.protocol
+
+
+def _policies(slot: str, protocol: Protocol, limited: list[Any] | None) -> dict[str, Policy]:
+    if limited:
+        made = [make_policy(slot, each, getattr(protocol, slot)) for each in limited]
+        return {f"{spelled(slot, each)} {place}": each for place, each in enumerate(made)}
+    own = getattr(protocol, slot)
+    found = {spelled(slot, own): own}
+    for name in catalog.names(slot):
+        with suppress(InputError):  # A policy with a setting that has no default cannot be tried.
+            found.setdefault(name, make_policy(slot, name, None))
+    return found
+
+
+def _own(slot: str, policy: Policy, by_key: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: by_key[f"{slot}.{name}"] for name in type(policy).model_fields if f"{slot}.{name}" in by_key}

@@ -1,0 +1,117 @@
+"""`tune`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+from pydantic import Field
+
+from coordsim.files import AnyPath
+from coordsim.settings import Settings
+from coordsim.studies.batches.pool import Pool
+from coordsim.studies.comparison.comparing import measure
+from coordsim.studies.comparison.grid import Variant
+from coordsim.studies.comparison.ranking import speed_goal, stated_goal
+from coordsim.studies.comparison.result import Comparison
+from coordsim.studies.scenario import Scenario
+from coordsim.studies.sources import Source
+from coordsim.studies.tuning.candidates import Candidate, Contest
+from coordsim.studies.tuning.result import TUNED_LABEL, Tuning
+from coordsim.studies.tuning.search import search
+from coordsim.studies.tuning.space import Space
+
+_FINALISTS, _FINAL_SEEDS, _FRESH_SEEDS = 4, 4, 5
+"""The last two are multiples of the search's seeds."""
+
+
+class _Effort(Settings):
+    trials: int = Field(ge=0, le=10_000)
+    seeds: int = Field(ge=1, le=10_000)
+
+
+def tune(
+    scenario: "Source | Scenario",
+    *,
+    minimize: str | None = None,
+    maximize: str | None = None,
+    claim: Any = None,
+    handoff: Any = None,
+    integration: Any = None,
+    vary: Mapping[str, Any] | None = None,
+    trials: int = 48,
+    seeds: int = 6,
+    jobs: int | None = None,
+    cluster: Any = None,
+    out: AnyPath | bool | None = None,
+    **options: Any,
+) -> Tuning:
+    """Search policies and their settings for the best protocol that keeps every invariant the scenario promises.
+
+    minimize, maximize: the metric. By default it is the makespan, or with a deadline the score.
+    claim, handoff, integration: one or a list, to try only these. By default, all that are registered.
+    vary: values to try for a policy's setting, as in `{"claim.ttl": ["2m", "10m"]}`. `settings` fixes one.
+    trials: the optimiser's tries, after one for each protocol and each policy.
+    seeds: runs of each candidate. Finalists get four times as many, and the winner five times as many fresh ones.
+
+    The other options are those of `compare`.
+    """
+    effort = _Effort(trials=trials, seeds=seeds)
+    space = Space(scenario, {"claim": claim, "handoff": handoff, "integration": integration}, vary or {}, options)
+    speed = speed_goal([space.scenario])
+    goal = stated_goal(minimize, maximize) or speed
+    with Pool(jobs, cluster) as pool:
+        own = space.swapped(space.scenario, {})
+        # A fault in the user's own protocol or metric is an error, and not one more rejected candidate.
+        goal.check(*pool.trials([(own, [own.seed])], "tune"))
+        pool.save_in(out, [own], ("tune", goal, effort, space.policies, space.values, space.fixed))
+        contest = Contest(own, goal, speed, pool)
+        search(space, contest, effort.trials, effort.seeds)
+        finalists = _finalists(contest, effort.seeds * _FINAL_SEEDS)
+        winner, confirmation = _confirmed(contest, finalists, effort.seeds)
+    found = Tuning(own.name, goal, speed, contest.candidates, contest.front(finalists), winner, confirmation)
+    if pool.journal:
+        from coordsim.reports.study_files import save_tuning
+
+        found = replace(found, folder=pool.journal.folder)
+        save_tuning(found, pool.journal.folder)
+    return found
+
+
+def _finalists(contest: Contest, seeds: int) -> list[Candidate]:
+    """The best few, the front and the best named protocols, fuzzed and run on more seeds to see past their luck."""
+    finalists: list[Candidate] = []
+    while True:
+        ranked = contest.ranked()
+        chosen = [*ranked[:_FINALISTS], *contest.front(), *[each for each in ranked if each.name][:2]]
+        if contest.fuzz(chosen):
+            continue
+        finalists = list(dict.fromkeys([*finalists, *chosen]))
+        contest.run(finalists, seeds)
+        if not ranked or contest.ranked(finalists):
+            return finalists
+
+
+def _confirmed(contest: Contest, finalists: list[Candidate], seeds: int) -> tuple[Candidate | None, Comparison | None]:
+    """The best finalist that passes more fuzzing and, on fresh seeds, keeps up with the best named protocol."""
+    fresh, behind = seeds * _FRESH_SEEDS, set()
+    first_seeds = count(contest.seed + seeds * _FINAL_SEEDS, fresh)
+    while ranked := contest.ranked(each for each in finalists if each not in behind):
+        best = ranked[0]
+        contest.fuzz_again(best)
+        if best.rejected:
+            continue
+        pair = dict.fromkeys([next((each for each in ranked if each.name), best), best])
+        seeded = {"seed": next(first_seeds)}
+        variants = [Variant(each.name or TUNED_LABEL, each.description, each.scenario.but(seeded)) for each in pair]
+        study = measure(variants, [best.scenario.agents], contest.goal, fresh, contest.pool)
+        study = replace(study, fuzzed={v.label: c.fuzzed for v, c in zip(variants, pair, strict=True) if c.fuzzed})
+        for candidate, runs in zip(pair, study.trials.values(), strict=True):
+            contest.judge(candidate, runs)
+        if any(each.rejected for each in pair):
+            continue
+        # A newcomer must be ahead on the fresh seeds too, if only on the mean.
+        if len(pair) == 1 or study.leaders(best.scenario.agents)[0] == variants[-1].label:
+            return best, study
+        behind.add(best)
+    return None, None

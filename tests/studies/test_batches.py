@@ -1,0 +1,238 @@
+"""Results are the same wherever they are made, survive a kill, and are never stale."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+
+import coordsim
+from coordsim import InputError
+from coordsim.studies.batches import trials
+from studies.cases import POLICY, SMALL
+
+NOTEBOOK = """
+import dataclasses, enum, functools
+from coordsim import Always, ClaimPolicy, Event, Service, Value, assumed, handle, on, operation, work
+
+class Mood(enum.Enum):
+    KEEN = 1
+
+class Stamp(Value):
+    number: int
+    mood: Mood = Mood.KEEN
+
+    def __post_init__(self):
+        assert self.number > 0
+
+    @property
+    def next(self):
+        return Stamp(self.number + 1)
+
+class Stamped(Event):
+    stamp: Stamp
+    says = "stamped {stamp}"
+
+class Desk(Service):
+    def __init__(self):
+        self.last = Stamp(1)
+
+    @operation
+    def stamp(self):
+        self.last = self.last.next
+        self.emit(Stamped(self.last))
+        return self.last
+
+class FewStamps(Always):
+    @on(Stamped)
+    def stamped(self, event):
+        return "too many" if event.stamp.number > 5 else None
+
+desk = handle(Desk)
+
+@functools.cache
+def delay(number):
+    return number * 1000
+
+class Stamping(ClaimPolicy):
+    factor: int = assumed(1, "How long a stamp takes.")
+
+    def install(self, team):
+        super().install(team)
+        team.service(Desk())
+        team.model.invariant(FewStamps())
+
+    async def claim(self, agent, task):
+        await work(delay((await desk.stamp()).number) * self.factor)
+        return await agent.tracker.claim(task, agent.name)
+"""
+
+
+def compare(scenario=SMALL, **options):
+    return coordsim.compare(scenario, **{"seeds": 3, "fuzz": False} | options)
+
+
+def typed_into_a_notebook(source):
+    cell = {"__name__": "__main__"}
+    exec(source, cell)
+    return cell["Stamping"](factor=2)
+
+
+@pytest.fixture
+def claims(tmp_path):
+    """A policy in a file that imports its neighbours, at the top and late, and one with no file."""
+    (tmp_path / "pauses.py").write_text('PAUSE = "1m"')
+    (tmp_path / "late_pauses.py").write_text('PAUSE = "2m"')
+    source = POLICY.replace('PAUSE = "{pause}"', "import pauses").replace(
+        "await work(PAUSE)", "import late_pauses; await work(pauses.PAUSE); await work(late_pauses.PAUSE)"
+    )
+    (tmp_path / "mine.py").write_text(source)
+    yield [f"{tmp_path}/mine.py:Slow", typed_into_a_notebook(NOTEBOOK), "lease"]
+    for name in ("pauses", "late_pauses"):
+        sys.modules.pop(name, None)
+
+
+@pytest.fixture
+def runs_made(monkeypatch):
+    made, run = [], trials.run
+    monkeypatch.setattr(trials, "run", lambda *given, **options: made.append(1) or run(*given, **options))
+    return made
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_two_processes_give_the_same_runs_as_one(claims):
+    alone = compare(claim=claims, jobs=1)
+    assert alone.safety["Stamping(factor=2)"].broken == ["few-stamps"]
+    assert compare(claim=claims, jobs=2).trials == alone.trials
+
+
+def test_an_error_in_a_worker_shows_the_users_line(tmp_path):
+    (tmp_path / "broken.py").write_text(POLICY.replace("await work(PAUSE)", "1 / 0"))
+    with pytest.raises(InputError, match=r"broken.py:9: ZeroDivisionError"):
+        compare(claim=f"{tmp_path}/broken.py:Slow", jobs=2)
+
+
+def test_a_cluster_gives_the_same_runs_though_a_worker_is_killed(claims, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    loopback = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard": False}}
+    loopback["scheduler_kwargs"]["dashboard_address"] = "127.0.0.1:0"
+    with distributed.LocalCluster(n_workers=0, **loopback) as cluster, distributed.Client(cluster) as client:
+        words = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, "--no-nanny"]
+        words += ["--no-dashboard", "--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--nthreads", "2"]
+        workers = [subprocess.Popen(words, cwd="/", stderr=subprocess.DEVNULL) for _ in range(2)]
+        journal, lines_at_the_kill = tmp_path / "out" / "journal.jsonl", []
+
+        def kill_midway():
+            wait_for(lambda: journal.exists() and journal.read_text().count("\n") >= 5)
+            workers[0].kill()
+            lines_at_the_kill.append(journal.read_text().count("\n"))
+
+        try:
+            client.wait_for_workers(2, timeout=120)
+            (killer := threading.Thread(target=kill_midway, daemon=True)).start()
+            spread = compare(claim=claims, seeds=30, cluster=cluster.scheduler_address, out=journal.parent)
+            killer.join()
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+    assert lines_at_the_kill[0] < 90
+    assert spread.trials == compare(claim=claims, seeds=30, jobs=1).trials
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def test_a_killed_study_resumes_to_the_same_rows(tmp_path, monkeypatch, runs_made):
+    from commands import command
+
+    # The policy kills its own process in the fourth run, so the test does not depend on timing.
+    fatal = """
+    def install(self, team):
+        if team.plan.seed == 3 and "FATAL" in os.environ:
+            os.kill(os.getpid(), 9)
+    """
+    (tmp_path / "fatal.py").write_text("import os" + POLICY.format(pause="1m") + fatal)
+    monkeypatch.chdir(tmp_path)
+    words = ["compare", "tiny", "--claim", "fatal.py:Slow", "--seeds", "5", "--jobs", "1", "--no-fuzz", "--json"]
+    main = "from coordsim.cli import main; main()"
+    killed = subprocess.run([sys.executable, "-c", main, *words], env=os.environ | {"FATAL": "1"})
+    assert killed.returncode == -signal.SIGKILL
+    with (tmp_path / "coordsim-results/tiny-1/journal.jsonl").open("a") as journal:
+        journal.write('\n["trial cut off')
+    resumed = command(*words).json
+    assert (len(runs_made), resumed["folder"]) == (2, "coordsim-results/tiny-1")
+    afresh = command(*words).json
+    assert (len(runs_made), afresh["folder"]) == (7, "coordsim-results/tiny-2")
+    assert resumed["rows"] == afresh["rows"]
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    from coordsim.reports import study_files
+
+    def save(study, folder):
+        (folder / "study.json").write_text(json.dumps(study.to_json()))
+
+    monkeypatch.setattr(study_files, "save_comparison", save)
+
+
+@pytest.mark.parametrize("changed", ["tasks.csv", "policy.py", "team.toml"])
+def test_a_changed_file_is_run_again_and_the_earlier_study_stays(changed, tmp_path, runs_made, no_figures):
+    (tmp_path / "tasks.csv").write_text("id,depends_on,duration\na,,1m\n")
+    (tmp_path / "policy.py").write_text(POLICY.format(pause="1m"))
+    (tmp_path / "team.toml").write_text('tasks = "tasks.csv"\nagents = 1\nci.duration = "1m"\n')
+    options = {"claim": f"{tmp_path}/policy.py:Slow", "jobs": 1, "out": tmp_path / "out"}
+    first = compare(tmp_path / "team.toml", **options)
+    earlier = files_in(tmp_path / "out")
+    assert (compare(tmp_path / "team.toml", **options).trials, len(runs_made)) == (first.trials, 3)
+
+    (tmp_path / changed).write_text((tmp_path / changed).read_text().replace("1m", "9m"))
+    second = compare(tmp_path / "team.toml", **options)
+    assert second.rows[0].mean >= first.rows[0].mean + 400
+    assert files_in(tmp_path / "out").items() > earlier.items()
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("number * 1000", "number * 9000"),
+        ("self.number + 1", "self.number + 2"),
+        ("Stamp(1)", "Stamp(7)"),
+        ("> 5", "> 99"),
+    ],
+)
+def test_a_policy_that_is_redefined_in_a_notebook_is_run_again(old, new, tmp_path, runs_made, no_figures):
+    first = compare(claim=typed_into_a_notebook(NOTEBOOK), seeds=1, jobs=1, out=tmp_path)
+    assert compare(claim=typed_into_a_notebook(NOTEBOOK), seeds=1, jobs=1, out=tmp_path).trials == first.trials
+    assert len(runs_made) == 1
+    edited = typed_into_a_notebook(NOTEBOOK.replace(old, new))
+    assert compare(claim=edited, seeds=1, jobs=1, out=tmp_path).trials != first.trials
+
+
+def test_another_version_of_coordsim_is_run_again(tmp_path, monkeypatch, runs_made, no_figures):
+    from coordsim.studies.batches import fingerprints
+
+    compare(jobs=1, out=tmp_path)
+    compare(jobs=1, out=tmp_path, seeds=4)
+    assert len(runs_made) == 4
+    monkeypatch.setattr(fingerprints, "simulator", lambda: {"coordsim": "newer"})
+    compare(jobs=1, out=tmp_path)
+    assert len(runs_made) == 7
+
+
+def test_the_users_own_files_are_not_overwritten(tmp_path, no_figures):
+    (tmp_path / "study.json").write_text("mine")
+    assert compare(jobs=1, out=tmp_path).folder.parent == tmp_path
+    assert (tmp_path / "study.json").read_text() == "mine"
