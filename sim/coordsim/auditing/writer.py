@@ -98,4 +98,6 @@ class ReceiptWriter:
             self._offset, self._last_line = file.tell(), line
 
     def _forget(self) -> None:
-        self._reader, self._offset, self._last_line = Reader(), 0, b""
+        self._reader = Reader()
+        self._offset: int = 0
+        self._last_line: bytes = b""

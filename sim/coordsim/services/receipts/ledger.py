@@ -139,6 +139,8 @@ class Ledger:
         name = contract.request
         exempt: set[str] | None = None
         for path, other, theirs in self.scopes.overlaps(contract.scope, contract.receiver):
+            if other == contract.parent:
+                continue  # The usual case needs no walk up a chain of parents, which may be long.
             exempt = exempt or {*self._lineage(name), *self._ended_by(contract)}
             if other not in exempt and name not in self._lineage(other):
                 message = (
