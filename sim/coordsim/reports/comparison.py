@@ -63,14 +63,17 @@ def method_notes(study: "Comparison") -> list[str]:
     return notes
 
 
-def footnotes(study: "Comparison", hint: bool = True) -> list[str]:
+def footnotes(study: "Comparison") -> list[str]:
     notes = method_notes(study)
-    if study.assumptions:
-        how = " --sensitivity varies them." if hint and study.sensitivity is None else ""
-        notes.append(f"Rests on assumed values of {', '.join(each.key for each in study.assumptions)}.{how}")
+    notes += [each + (" --sensitivity varies them." if study.sensitivity is None else "") for each in rests_on(study)]
     if study.folder:
         notes.append(f"Saved in {study.folder}")
     return notes
+
+
+def rests_on(study: "Comparison") -> list[str]:
+    keys = ", ".join(each.key for each in study.assumptions)
+    return [f"Rests on assumed values of {keys}."] if keys else []
 
 
 def _mean(row: "Row | None") -> str:

@@ -26,8 +26,8 @@ def save_comparison(comparison: "Comparison", folder: Path) -> None:
         write_csv(folder / "differences.csv", [gap | stamp for gap in whole["differences"]])
     write_csv(folder / "runs.csv", [run | stamp for run in comparison.run_records()])
     (folder / "scaling.png").write_bytes(picture(comparison.plot, "png"))
-    _write_summary(folder, whole)
     report(comparison, folder / "report.html")
+    _write_summary(folder, whole)
 
 
 def save_tuning(tuning: "Tuning", folder: Path) -> None:

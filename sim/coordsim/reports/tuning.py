@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from coordsim.reports.comparison import comparison_table, footnotes, paragraphs, spelt_difference
+from coordsim.reports.comparison import comparison_table, paragraphs, rests_on, spelt_difference
 from coordsim.reports.conclusion import listed, with_agents
 from coordsim.reports.text import amount, columns, counted
 
@@ -17,7 +17,7 @@ def describe_tuning(tuning: "Tuning") -> str:
         parts.append(f"On {counted(len(study.seeds), 'fresh seed')}:\n{columns(comparison_table(study), '  ')}")
         table = columns(front_table(tuning), "  ")
         parts.append(f"The front of time against tokens, on the seeds that chose it:\n{table}")
-        parts.append(paragraphs(footnotes(study, hint=False)))
+        parts.append(paragraphs(rests_on(study)))
     if tuning.folder:
         parts.append(
             f"The winner is in {tuning.folder / 'tuned.toml'}" if tuning.winner else f"Saved in {tuning.folder}"
@@ -55,7 +55,9 @@ def conclude(tuning: "Tuning") -> list[str]:
             f"its {gap.metric} on fresh seeds: {spelt_difference(gap)}.",
         ]
     if winner and winner.fuzzed:
-        sentences.append(f"It passed {winner.fuzzed.runs:,} fuzzed runs.")
+        sentences.append(
+            f"It passed {winner.fuzzed.runs:,} fuzzed runs, which is no proof; `check` proves small cases."
+        )
         sentences += [f"It waives {name}: {why.rstrip('.')}." for name, why in winner.trials[0].waived.items()]
     if reasons := Counter(_kind(each.rejected) for each in tuning.candidates if each.rejected):
         sentences.append(f"Left out: {listed(f'{number} {reason}' for reason, number in reasons.most_common())}.")

@@ -30,7 +30,9 @@ def sealed(scenario: Scenario) -> Scenario:
         model = scenario.tables.model
         loaded = {"model": catalog.load("model", model) if isinstance(model, str) else model}
     else:
-        loaded = {"protocol": scenario.protocol}
+        given = scenario.tables.protocol
+        registered = isinstance(given, str) and not catalog.is_code(given)
+        loaded = {"protocol": given if registered else scenario.protocol, **scenario.protocol.policies}
         _ = scenario.workload, scenario.profile
     return scenario.but(loaded | {"invariants": scenario.invariants})
 

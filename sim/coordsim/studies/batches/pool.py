@@ -53,7 +53,7 @@ class Pool:
     def save_in(self, out: AnyPath | bool | None, scenarios: Sequence[Scenario], question: object) -> None:
         """Keep a journal, if there is an `out`. The scenarios and the question tell this study from others."""
         if out:
-            study = digest(([(fingerprint(sealed(each)), each.seed) for each in scenarios], question))
+            study = digest(([(fingerprint(sealed(each)), each.name, each.seed) for each in scenarios], question))
             self.journal = Journal(out, scenarios[0].name, study)
 
     def trials(self, cells: Sequence[tuple[Scenario, Sequence[int]]], title: str) -> list[list[Trial]]:

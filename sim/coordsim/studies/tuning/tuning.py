@@ -64,12 +64,14 @@ def tune(
         own = space.swapped(space.scenario, {})
         # A fault in the user's own protocol or metric is an error, and not one more rejected candidate.
         goal.check(*pool.trials([(own, [own.seed])], "tune"))
-        pool.save_in(out, [own], ("tune", goal, effort, space.policies, space.values, space.fixed))
+        names = [name for name, _ in space.protocols()]
+        pool.save_in(out, [own], ("tune", goal, effort, space.policies, space.values, space.fixed, names))
         contest = Contest(own, goal, speed, pool)
         search(space, contest, effort.trials, effort.seeds)
         finalists = _finalists(contest, effort.seeds * _FINAL_SEEDS)
         winner, confirmation = _confirmed(contest, finalists, effort.seeds)
-    found = Tuning(own.name, goal, speed, contest.candidates, contest.front(finalists), winner, confirmation)
+    front = contest.front(each for each in finalists if each.fuzzed)
+    found = Tuning(own.name, goal, speed, contest.candidates, front, winner, confirmation)
     if pool.journal:
         from coordsim.reports.study_files import save_tuning
 
@@ -79,17 +81,23 @@ def tune(
 
 
 def _finalists(contest: Contest, seeds: int) -> list[Candidate]:
-    """The best few, the front and the best named protocols, fuzzed and run on more seeds to see past their luck."""
+    """The best few, the front and the best named protocols, run on more seeds to see past their luck."""
     finalists: list[Candidate] = []
-    while True:
-        ranked = contest.ranked()
-        chosen = [*ranked[:_FINALISTS], *contest.front(), *[each for each in ranked if each.name][:2]]
-        if contest.fuzz(chosen):
+    while ranked := contest.ranked():
+        chosen = [*ranked[:_FINALISTS], *contest.front(), *_named(ranked)[:2]]
+        if contest.screen(chosen):
             continue
         finalists = list(dict.fromkeys([*finalists, *chosen]))
         contest.run(finalists, seeds)
-        if not ranked or contest.ranked(finalists):
-            return finalists
+        while contest.fuzz([*contest.front(finalists), *_named(contest.ranked(finalists))[:1]]):
+            pass
+        if contest.ranked(finalists) and (_named(contest.ranked(finalists)) or not _named(contest.ranked())):
+            break
+    return finalists
+
+
+def _named(candidates: list[Candidate]) -> list[Candidate]:
+    return [each for each in candidates if each.name]
 
 
 def _confirmed(contest: Contest, finalists: list[Candidate], seeds: int) -> tuple[Candidate | None, Comparison | None]:
@@ -97,11 +105,12 @@ def _confirmed(contest: Contest, finalists: list[Candidate], seeds: int) -> tupl
     fresh, behind = seeds * _FRESH_SEEDS, set()
     first_seeds = count(contest.seed + seeds * _FINAL_SEEDS, fresh)
     while ranked := contest.ranked(each for each in finalists if each not in behind):
-        best = ranked[0]
+        best, pair = ranked[0], dict.fromkeys([*_named(ranked)[:1], ranked[0]])
+        if contest.fuzz(pair):
+            continue
         contest.fuzz_again(best)
         if best.rejected:
             continue
-        pair = dict.fromkeys([next((each for each in ranked if each.name), best), best])
         seeded = {"seed": next(first_seeds)}
         variants = [Variant(each.name or TUNED_LABEL, each.description, each.scenario.but(seeded)) for each in pair]
         study = measure(variants, [best.scenario.agents], contest.goal, fresh, contest.pool)

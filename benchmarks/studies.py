@@ -1,0 +1,83 @@
+"""Studies: what they add to their runs, the gain from a second core, their intervals' coverage, and what tuning wins.
+
+The second core's gain is wall time, so it needs an idle machine.
+"""
+
+import math
+import tempfile
+from collections.abc import Iterator
+
+from harness import COORDSIM, Figure, command, cpu_seconds, in_turn, show
+
+import coordsim
+
+REPEATS = 1000
+# One ideal agent takes the sum of the tasks' lengths, whose mean is known.
+KNOWN = {
+    "protocol": "ideal",
+    "agents": 1,
+    "tasks": {"shape": "independent", "tasks": 3},
+    "work": {"duration": "lognormal(6m, 1.0)"},
+}
+TRUE_MEAN_S = 3 * 360 * math.exp(0.5)
+WORKLOADS = {
+    "layered, 16 agents": {"tasks": {"shape": "layered", "tasks": 120, "width": 30}, "agents": 16},
+    "modular, 8 agents that crash": {"tasks": {"shape": "modular"}, "agents": 8, "faults": {"crash": "4h"}},
+    "independent, 32 agents, slow CI": {
+        "tasks": {"shape": "independent", "tasks": 100},
+        "agents": 32,
+        "ci": {"duration": "10m"},
+    },
+}
+
+
+def overhead() -> Figure:
+    demo = coordsim.load_scenario("demo", protocol="safe", agents=8)
+    study, runs = in_turn(
+        lambda: cpu_seconds(lambda: coordsim.compare(demo, seeds=40, jobs=1, fuzz=False).to_json()),
+        lambda: cpu_seconds(lambda: [coordsim.run(demo, seed=seed) for seed in range(40)]),
+    )
+    return Figure("`compare` on 40 seeds, without fuzzing", f"{study:.2f} s", f"its runs: {runs:.2f} s", study / runs)
+
+
+def second_core() -> Figure:
+    def seconds(jobs: int) -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            words = "compare demo --protocol naive --protocol safe --agents 4,16,64 --seeds 400"
+            return command(COORDSIM, *words.split(), "--jobs", jobs, cwd=folder).seconds
+
+    one, two = seconds(1), seconds(2)
+    return Figure("`compare`, 2,400 runs on two cores", f"{two:.1f} s", f"one core: {one:.1f} s", one / two, 1.7)
+
+
+def coverage() -> Iterator[Figure]:
+    def repeated(**options: object) -> Iterator[coordsim.Comparison]:
+        return (coordsim.compare(KNOWN, seed=5000 * n, jobs=1, fuzz=False, **options) for n in range(REPEATS))
+
+    for name, options in {"20 seeds": {}, "seeds added to a precision of 25%": {"precision": 0.25}}.items():
+        rows = [study.rows_of()[0] for study in repeated(**options)]
+        share = sum(row.low <= TRUE_MEAN_S <= row.high for row in rows) / REPEATS
+        yield Figure(f"Intervals that cover a known mean, {name}", f"{share:.1%}", "stated: 95%", share, 0.93, 0.97)
+    apart = ({"seed": [100 * n, 100 * n + 50]} for n in range(REPEATS))
+    studies = (coordsim.compare(KNOWN, vary=vary, seeds=10, jobs=1, fuzz=False) for vary in apart)
+    share = sum(study.differences[0].verdict != "no clear difference" for study in studies) / REPEATS
+    yield Figure("A protocol called different from itself", f"{share:.1%}", "stated: 5%", share, at_most=0.07)
+
+
+def tuning() -> Iterator[Figure]:
+    for name, scenario in WORKLOADS.items():
+        rows = coordsim.tune(scenario).confirmation.rows_of()
+        best, tuned = rows[0], rows[-1]
+        ours, peer = f"{tuned.mean / 3600:.2f} h", f"`{best.label}`: {best.mean / 3600:.2f} h"
+        yield Figure(f"`tune`'s makespan on fresh seeds: {name}", ours, peer, tuned.mean / best.mean, at_most=1)
+
+
+def figures() -> Iterator[Figure]:
+    yield overhead()
+    yield second_core()
+    yield from coverage()
+    yield from tuning()
+
+
+if __name__ == "__main__":
+    show(figures())
