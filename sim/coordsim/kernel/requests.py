@@ -47,7 +47,7 @@ class Select(Value, gc=False):
 
 
 class Choice(Value):
-    options: tuple[Any, ...]
+    options: tuple[Any, ...] | range
     weights: tuple[float, ...] | None = None
 
 
@@ -136,7 +136,8 @@ def retire() -> Generator[Any, Any, NoReturn]:
 @coroutine
 def choose(options: Iterable[T]) -> Generator[Any, Any, T]:
     """Any one of the options: each is equally likely in a timed run, and a search tries them all."""
-    listed = tuple(sorted(options) if isinstance(options, set | frozenset) else options)
+    ordered = sorted(options) if isinstance(options, set | frozenset) else options
+    listed = ordered if isinstance(ordered, range) else tuple(ordered)
     if not listed:
         raise ValueError("there is nothing to choose from")
     return (yield Choice(listed))  # type: ignore[no-any-return]
