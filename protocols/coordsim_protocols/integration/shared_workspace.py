@@ -1,9 +1,33 @@
-from coordsim import Agent, Change, IntegrationPolicy, Outcome
+from typing import cast
+
+from coordsim import Agent, Change, IntegrationPolicy, Outcome, Service, TaskId, Team, handle, operation
+from coordsim.services import Repository, Tracker
+
+
+class Directory(Service):
+    """Only a task's first write is blind. Otherwise tasks on the same lines would overwrite each other for ever."""
+
+    def __init__(self) -> None:
+        self.written: set[TaskId] = set()
+
+    @operation(uses=[Repository, Tracker])
+    def write(self, change: Change) -> Outcome:
+        repository = self.peer(Repository)
+        if change.task in self.written:
+            return repository.merge_together((change,), None)[0]
+        self.written.add(change.task)
+        return cast(Outcome, repository.overwrite(change))
+
+
+directory = handle(Directory)
 
 
 class SharedWorkspace(IntegrationPolicy):
-    """Everyone edits one working directory, so nothing is merged and nothing is refused. A change overwrites any
-    concurrent change to the same lines, whose task is filed again once the loss is noticed."""
+    """Everyone edits one working directory. A change overwrites any concurrent change to the same lines, whose task is
+    filed again once the loss is noticed. Whoever restores it takes care, and resolves conflicts as in a merge."""
+
+    def install(self, team: Team) -> None:
+        team.service(Directory())
 
     async def integrate(self, agent: Agent, change: Change) -> Outcome:
-        return await agent.repo.overwrite(change)
+        return await directory.write(change)

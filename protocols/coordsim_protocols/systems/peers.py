@@ -49,7 +49,7 @@ GAS_TOWN = Protocol(
     claim=Beads(),
     handoff=SubmitAndLeave(),
     integration=RebaseTestPush(),
-    waives={},
+    waives={"superseded-write-refused": "the refinery does not ask whether an author still holds its lease"},
 )
 AGENT_MAIL = Protocol(
     description="MCP Agent Mail: advisory reservations on files, which are granted even when they conflict.",
