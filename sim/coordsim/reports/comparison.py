@@ -54,7 +54,12 @@ def comparison_table(study: "Comparison") -> list[list[str]]:
 
 
 def method_notes(study: "Comparison") -> list[str]:
-    notes = []
+    first = study.variants[0]
+    notes = (
+        [f"The {'baseline' if study.differences else 'protocol'} is {first.description}."]
+        if first.scenario.protocol
+        else []
+    )
     if study.differences:
         corrected = f", and corrected for {study.comparisons} comparisons" if study.comparisons > 1 else ""
         notes.append(f"Differences are paired by seed{corrected}.")

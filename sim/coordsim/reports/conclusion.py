@@ -43,8 +43,9 @@ def _winners(study: "Comparison") -> Iterator[str]:
     if len(study.seeds) < 2:
         yield "One seed gives no interval, so nothing is ranked."
         return
-    for words, sizes in groupby(study.agents, lambda size: _standing(study, size)):
-        yield words[0] + with_agents(sizes) + words[1]
+    standings = {size: _standing(study, size) for size in study.agents}
+    for before, after in dict.fromkeys(standings.values()):
+        yield before + with_agents(size for size in standings if standings[size] == (before, after)) + after
 
 
 def _standing(study: "Comparison", size: int | None) -> tuple[str, str]:
@@ -98,14 +99,15 @@ def _stalls(study: "Comparison") -> Iterator[str]:
 
 def _knees(study: "Comparison") -> Iterator[str]:
     for label, knee in study.knees.items():
-        doubt = "" if knee.clear else " (on the means; more seeds would tell)"
+        doubt = "" if knee.clear else " (more seeds are needed to be sure)"
         if not knee.reached:
             yield f"{label} still gains from more agents at {knee.agents}, the largest team ranked{doubt}."
         else:
+            further = f", though larger teams add up to {knee.further:.0%} in all" if knee.further >= 0.1 else ""
             limit = f" The limit is {knee.resource}: {knee.evidence}." if knee.resource else ""
             yield (
                 f"{label} has its knee at {counted(knee.agents, 'agent')}: beyond it, doubling the team "
-                f"gains under 10%{doubt}.{limit}"
+                f"gains under 10%{doubt}{further}.{limit}"
             )
 
 

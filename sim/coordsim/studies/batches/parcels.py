@@ -33,7 +33,7 @@ def sealed(scenario: Scenario) -> Scenario:
         given = scenario.tables.protocol
         registered = isinstance(given, str) and not catalog.is_code(given)
         loaded = {"protocol": given if registered else scenario.protocol, **scenario.protocol.policies}
-        _ = scenario.workload, scenario.profile
+        loaded["repo"], _ = scenario.profile, scenario.workload
     return scenario.but(loaded | {"invariants": scenario.invariants})
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import product
 from math import prod
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from coordsim.errors import InputError, unknown
 from coordsim.kernel.blame import blaming
 from coordsim.settings import Settings
+from coordsim.studies.batches.parcels import sealed
 from coordsim.studies.parts import policy_label
 from coordsim.studies.scenario import Options, Scenario, load_scenario
 from coordsim.studies.sources import Source
@@ -40,7 +42,11 @@ class Variant:
         return self.scenario.protocol_name
 
     def at(self, agents: int | None) -> Scenario:
-        return self.scenario.but({"agents": agents})
+        return self._sealed.but({"agents": agents})
+
+    @cached_property
+    def _sealed(self) -> Scenario:
+        return sealed(self.scenario)
 
     def seeds(self, count: int) -> range:
         return range(self.scenario.seed, self.scenario.seed + count)
@@ -51,7 +57,7 @@ def span(
 ) -> tuple[list[Variant], list[int | None]]:
     """The variants and the team sizes. `axes` holds the protocols, policies and agents that were asked for."""
     check_options(options)
-    settings = dict(options.get("settings") or {})
+    settings, vary = _by_short_key(options.get("settings") or {}), _by_short_key(vary)
     grid = {key: as_list(key, given) for key, given in axes.items() if given is not None}
     stated = {key: [settings.pop(key)] for key in (*_PARTS, "agents") if key in settings}
     for key, given in (*stated.items(), *vary.items()):
@@ -101,6 +107,11 @@ def as_list(key: str, given: Any) -> list[Any]:
     return values
 
 
+def _by_short_key(given: Mapping[str, Any]) -> dict[str, Any]:
+    """`claim.policy` is `claim`."""
+    return {key.removesuffix(".policy"): value for key, value in given.items()}
+
+
 def _left_open(scenario: Scenario) -> dict[str, list[Any]]:
     """With nothing to compare, try the usual protocols and team sizes, unless the scenario states its own."""
     grid: dict[str, list[Any]] = {}
@@ -112,8 +123,7 @@ def _left_open(scenario: Scenario) -> dict[str, list[Any]]:
 
 
 def is_of_policy(key: str) -> bool:
-    slot, dot, name = key.partition(".")
-    return slot in SLOTS and bool(dot) and name != "policy"
+    return "." in key and key.partition(".")[0] in SLOTS
 
 
 def _policy_keys(scenario: Scenario) -> list[str]:

@@ -52,25 +52,23 @@ def _interval(values: Sequence[float], risk: float, floor: float, ceiling: float
     student = float(stdtrit(count - 1, 1 - risk / 2))
     cubes = math.fsum(((value - mean) / spread) ** 3 for value in values)
     skew = cubes * count / ((count - 1) * (count - 2)) if count > 2 else 0
-    if floor == 0:
-        skew = _with_unseen_tail(skew, count, mean, spread, ceiling)
-    below, above = _hall(student, skew, count), -_hall(-student, skew, count)
-    if floor < 0 or count < _FEWEST_FOR_SHAPE:
-        # One outlier makes symmetric values look skewed, so here the correction may only widen the interval.
-        below, above = max(below, student), max(above, student)
+    implied = _implied_skew(mean, spread, ceiling) if floor == 0 else 0
+    if skew * implied < 0 and abs(skew) > 2 * math.sqrt(6 / count):
+        implied = 0  # The sample clearly leans the other way.
+    # A sample that missed the tail looks symmetric, and one outlier makes symmetric values look skewed. So the
+    # skewness that the range implies comes first, and the sample's own may only widen the interval.
+    skews = [implied, *([skew] if abs(skew) > abs(implied) and skew * implied >= 0 else [])]
+    skews += [0] if count < _FEWEST_FOR_SHAPE else []
+    below = max(_hall(student, each, count) for each in skews)
+    above = max(-_hall(-student, each, count) for each in skews)
     error = spread / math.sqrt(count)
     return Estimate(mean, max(floor, mean - below * error), min(ceiling, mean + above * error))
 
 
-def _with_unseen_tail(skew: float, count: int, mean: float, spread: float, ceiling: float) -> float:
-    """A sample that missed the tail looks symmetric, so take at least the skewness that the range implies.
-
-    That is a beta distribution's with this mean and spread, or with no ceiling a gamma distribution's.
-    """
+def _implied_skew(mean: float, spread: float, ceiling: float) -> float:
+    """That of a beta distribution with this mean and spread or, with no ceiling, of a gamma distribution."""
     share = mean / ceiling
-    implied = 2 * (1 - 2 * share) * spread / (mean * (1 - share) + spread**2 / ceiling)
-    clearly_opposite = skew * implied < 0 and abs(skew) > 2 * math.sqrt(6 / count)
-    return skew if clearly_opposite else max(skew, implied) if implied > 0 else min(skew, implied)
+    return 2 * (1 - 2 * share) * spread / (mean * (1 - share) + spread**2 / ceiling)
 
 
 def _hall(quantile: float, skew: float, count: int) -> float:

@@ -32,6 +32,8 @@ class Knee(NamedTuple):
     resource: str
     """What limits the next larger team, if the knee was reached."""
     evidence: str
+    further: float
+    """What the best of the larger teams still gains in all, as a share of the knee's speed or score."""
 
 
 def find_knee(trials: Mapping[int, Sequence[Trial]], goal: Goal) -> Knee | None:
@@ -52,7 +54,9 @@ def find_knee(trials: Mapping[int, Sequence[Trial]], goal: Goal) -> Knee | None:
     knee, larger = sizes[place], sizes[place + 1 :]
     paid = not place or surplus(sizes[place - 1], knee)[1] > 0
     clear = paid and all(surplus(knee, size)[2] <= 0 for size in larger)
-    return Knee(knee, bool(larger), clear, *(bottleneck(trials[larger[0]]) if larger else ("", "")))
+    at_knee, best = goal.loss(trials[knee]), min(goal.loss(trials[size]) for size in sizes[place:])
+    further = (best / at_knee if goal.maximize else at_knee / best) - 1 if best and at_knee else 0
+    return Knee(knee, bool(larger), clear, *(bottleneck(trials[larger[0]]) if larger else ("", "")), further)
 
 
 def bottleneck(trials: Sequence[Trial]) -> tuple[str, str]:
@@ -70,15 +74,15 @@ def bottleneck(trials: Sequence[Trial]) -> tuple[str, str]:
     helper, busy = max(_busy_by_role(trials).items(), key=lambda item: item[1], default=("", 0))
     waste = max(_WASTES, key=lambda part: share(part, "agent_time_s"))
     idle, wasted = share("idle_s", "agent_time_s"), share(waste, "agent_time_s")
-    # A helper that waits for a full CI pool is busy too, so CI is asked first.
-    if chain >= _SATURATED:
+    if chain >= _SATURATED or (chain >= 0.5 and idle > wasted):
         return "the critical path", f"the longest chain of tasks is {chain:.0%} of the makespan"
+    # A helper that waits for a full CI pool is busy too, so CI is asked first.
     if ci >= _SATURATED:
         return "the CI runners", f"busy {ci:.0%} of the time"
     if busy >= _SATURATED:
         return f"the {helper}", f"busy {busy:.0%} of the time"
-    if idle > wasted and (chain >= 0.5 or not chain):
-        return "the critical path", f"agents find no task ready for {idle:.0%} of their time"
+    if idle > wasted and not chain:
+        return "the supply of ready tasks", f"agents find no task ready for {idle:.0%} of their time"
     return _WASTES[waste][0], f"agents spend {wasted:.0%} of their time {_WASTES[waste][1]}"
 
 

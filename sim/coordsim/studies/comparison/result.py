@@ -165,7 +165,7 @@ class Comparison(Displayed):
         """The widest half of an interval of the headline metric, as a share of its mean or the baseline's."""
         rows = {(row.label, row.agents): row for row in self.rows_of() if not row.unfinished}
         gaps = [(gap, rows[gap.baseline, gap.agents]) for gap in self.differences if gap.verdict != "not ranked"]
-        pairs = [*((row, row) for row in rows.values()), *gaps]
+        pairs: list[tuple[Row | Difference, Row]] = [*((row, row) for row in rows.values()), *gaps]
         shares = (Estimate(0, each.low, each.high).reach / abs(of.mean) for each, of in pairs if of.mean)
         return max(shares, default=0)
 

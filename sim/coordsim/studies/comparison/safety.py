@@ -44,7 +44,9 @@ class Safety(NamedTuple):
             return "UNSAFE"
         if self.stalled:
             return "stalls"
-        found = {None: "not fuzzed", "passed": "passed fuzz"}.get(self.fuzzed and self.fuzzed.verdict, "inconclusive")
+        found = "not fuzzed"
+        if self.fuzzed:
+            found = "passed fuzz" if self.fuzzed.verdict == "passed" else self.fuzzed.verdict
         return found + (f", waives {len(self.waived)}" if self.waived else "")
 
 
