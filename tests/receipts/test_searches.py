@@ -1,7 +1,7 @@
 import pytest
-from receipts.test_handoffs import BREAKS
 
 from coordsim import check, fuzz
+from receipts.test_handoffs import BREAKS
 
 ONE_TASK = {"protocol": "receipts", "agents": 2, "task": [{"id": "api", "files": ["app.py:1-5"]}]}
 FAULTS = ("lost_message", "repeated_message", "late_message", "reordered_message", "crash", "compaction")

@@ -29,6 +29,10 @@ class Refused(InputError):
 class ReceiptWriter:
     """Appends only lines that audit clean. Writers take turns through the lock file `LOG.lock`."""
 
+    _reader: Reader
+    _offset: int
+    _last_line: bytes
+
     def __init__(self, log: AnyPath) -> None:
         self.path = Path(log).expanduser().resolve()
         self._forget()
@@ -98,6 +102,4 @@ class ReceiptWriter:
             self._offset, self._last_line = file.tell(), line
 
     def _forget(self) -> None:
-        self._reader = Reader()
-        self._offset: int = 0
-        self._last_line: bytes = b""
+        self._reader, self._offset, self._last_line = Reader(), 0, b""
