@@ -6,6 +6,8 @@ from heapq import heappop, heappush
 from itertools import repeat
 from typing import Any
 
+from coordsim.drivers.garbage import young_garbage_only
+from coordsim.drivers.timed.dice import Dice
 from coordsim.drivers.timed.mishaps import Mishaps
 from coordsim.drivers.timed.runners import Alarm, Runner, Span, TimedOperation
 from coordsim.drivers.timed.waiting import Line
@@ -28,7 +30,9 @@ LAST = 1 << 31
 class TimedRun(TimedWorld):
     """Call `run` once. With `trace`, it keeps the run's `moves`, which replay it, and each actor's `spans`."""
 
-    def __init__(self, model: Model, seed: int = 0, observers: Iterable[Observer] = (), trace: bool = False) -> None:
+    def __init__(
+        self, model: Model, seed: int | Dice = 0, observers: Iterable[Observer] = (), trace: bool = False
+    ) -> None:
         super().__init__(model, seed, observers, trace)
         self.spans: list[Span] = []
         self.runners = {
@@ -45,7 +49,7 @@ class TimedRun(TimedWorld):
     def run(self) -> Outcome:
         """Run until nothing is owed, the deadline comes, or nothing moves on any more."""
         try:
-            with blaming(lambda: self._current.stack() if self._current else []):
+            with blaming(lambda: self._current.stack() if self._current else []), young_garbage_only():
                 self._start()
                 self._loop()
         except Over:

@@ -39,12 +39,12 @@ class Over(BaseException):
 class TimedWorld(World):
     """A world with a clock."""
 
-    def __init__(self, model: Model, seed: int, observers: Iterable[Observer], trace: bool) -> None:
+    def __init__(self, model: Model, seed: int | Dice, observers: Iterable[Observer], trace: bool) -> None:
         observers = list(observers)
         super().__init__(model, observers)
         for observer in observers:
             observer.now = partial(getattr, self, "now")
-        self.clock, self.dice = Clock(), Dice(seed, model.faults.rates)
+        self.clock, self.dice = Clock(), seed if isinstance(seed, Dice) else Dice(seed, model.faults.rates)
         self.now = self.steps = 0
         self.outcome: Outcome = "stalled"
         self.violations: dict[str, Violation] = {}
