@@ -98,7 +98,8 @@ def judge_here(search: str, number: int, seed: int) -> dict:
     sys.meta_path.insert(0, Planting)
     import coordsim
 
-    return getattr(coordsim, search)("tiny", seed=seed, **PROTOCOLS[mutant.protocol]).to_json()
+    limit = {"seconds": 60} if search == "check" else {}
+    return getattr(coordsim, search)("tiny", seed=seed, **limit, **PROTOCOLS[mutant.protocol]).to_json()
 
 
 def judge(search: str, number: int, seed: int) -> dict:

@@ -7,7 +7,7 @@ from coordsim.drivers import wording
 from coordsim.drivers.endings import Endings, state_after
 from coordsim.drivers.space import Space
 from coordsim.drivers.stepwise import Step, Stepwise
-from coordsim.kernel.blame import Line, closest_to_user
+from coordsim.kernel.blame import KERNEL, Line, closest_to_user
 from coordsim.kernel.events import Event, Value
 from coordsim.kernel.model import Model
 from coordsim.kernel.moves import UP, Move
@@ -142,7 +142,8 @@ def _tell(step: Step) -> Told:
     offer, action = step.offer, wording.action(step)
     quiet = isinstance(step.request, FaultPoint) and not (offer.move.fault or step.events)
     service = offer.call[0].service if offer.call else ""
-    return Told(offer.move, action, action + wording.outcome(step), step.events, step.line, service, quiet)
+    line = None if step.line and step.line.file.startswith(str(KERNEL)) else step.line
+    return Told(offer.move, action, action + wording.outcome(step), step.events, line, service, quiet)
 
 
 def _waiting(run: Stepwise) -> tuple[tuple[str, str, Line | None], ...]:

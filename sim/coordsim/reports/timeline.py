@@ -17,7 +17,11 @@ _MOST_STEPS = 80
 _MARGIN = 6
 _WIDEST_LANE = 22
 _NARROWEST_TEXT = 36
-_ENDINGS = {"safety": "", "deadlock": "Deadlock, nobody can move: ", "livelock": "Livelock, no way leads on: "}
+_ENDINGS = {
+    "safety": "",
+    "deadlock": "Deadlock, nobody can move: ",
+    "livelock": "Livelock, steps go on but lead nowhere: ",
+}
 
 
 def shown(found: Counterexample) -> list[Told]:

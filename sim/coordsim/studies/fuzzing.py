@@ -97,13 +97,13 @@ def _verdict(search: Search, interrupted: bool) -> Verdict:
         scenario,
         "inconclusive" if doubt else "passed",
         doubt or f"no run broke any of {counted(len(promised), 'promise')}{_bounds(search)}",
-        tally.steps,
+        tally.steps + search.stall_tally.steps,
         0,
-        runs=tally.runs,
+        runs=tally.runs + (timed := search.stall_tally.runs),
         coverage=coverage,
         waived=dict(model.waived),
         waived_counts={name: tally.reached[name] for name in model.waived if name not in sometimes},
-        notes=search.spread.lines(),
+        notes=[*search.spread.lines(), *[f"Of the runs, {timed:,} were timed, to look for stalls."] * bool(timed)],
         details={"seed": scenario.seed, "exhausted": tally.exhausted, "spread": search.spread.summary()},
     )
 

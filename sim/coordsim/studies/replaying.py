@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from coordsim.drivers import replay as untimed
-from coordsim.drivers.fuzz.timing import replay_timed
+from coordsim.drivers.fuzz.timing import TimedFuzzer
+from coordsim.drivers.fuzz.walking import Tally
 from coordsim.drivers.hidden import no_hidden_state
 from coordsim.errors import InputError
 from coordsim.files import AnyPath
@@ -55,8 +56,8 @@ def replay(file: AnyPath, scenario: "Source | Scenario | None" = None, **options
 
 def _replayed(model: Model, saved: SavedFailure) -> untimed.Replayed:
     moves, actions = [each.move for each in saved.decisions], [each.action for each in saved.decisions]
-    if model.timed_only:
-        return replay_timed(model, saved.timing or 0, moves, saved.invariant, actions)
+    if model.timed_only or saved.timing is not None:
+        return TimedFuzzer(model, Tally()).replay(saved.timing or 0, moves, saved.invariant, actions)
     return untimed.replay(model, moves, invariant=saved.invariant, actions=actions, loop=saved.loop)
 
 

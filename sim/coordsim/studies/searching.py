@@ -9,11 +9,12 @@ from coordsim.drivers.endings import state_after
 from coordsim.drivers.fuzz.branches import Branches
 from coordsim.drivers.fuzz.fuzzer import Fuzzer
 from coordsim.drivers.fuzz.shrinking import Shrinker
-from coordsim.drivers.fuzz.timing import TimedFuzzer, rated, replay_timed
+from coordsim.drivers.fuzz.timing import TimedFuzzer, rated
 from coordsim.drivers.fuzz.walking import Failure, Tally
 from coordsim.drivers.hidden import Watch
 from coordsim.drivers.replay import Counterexample, replay
 from coordsim.errors import InputError, ModelError
+from coordsim.kernel import Finally
 from coordsim.kernel.faults import Budget
 from coordsim.studies.cases import Case, largest
 from coordsim.studies.scenario import Scenario
@@ -24,7 +25,6 @@ BATCH = 40_000
 BATCHES = 75
 """The size of a search with no time limit."""
 _NEW_CASE, _SHRINKING, _MOST_KEPT = 4000, 250_000, 200
-_RANK = attrgetter("rank")
 UNREPEATABLE = (
     "a failing run went differently when it was repeated, so the model has hidden state: "
     "`random`, a clock, a file or something else that changes outside its services"
@@ -46,7 +46,11 @@ class Search:
         self.failures: dict[str, tuple[Case, Failure]] = {}
         self.cases: set[Case] = set()
         self.effort = 0.0
-        self._fuzzers: dict[Case, Fuzzer | TimedFuzzer | None] = {}
+        self.stall_tally = Tally()
+        """Of the timed runs that look for stalls, beside the untimed ones."""
+        goals = {name for name, each in self.model.invariants.items() if isinstance(each, Finally)}
+        self._times_too = bool(scenario.protocol and goals - set(self.model.waived) and not self.model.timed_only)
+        self._fuzzers: dict[tuple[Case, bool], Fuzzer | TimedFuzzer | None] = {}
 
     @property
     def is_over(self) -> bool:
@@ -56,37 +60,43 @@ class Search:
 
     def explore(self, examples: Iterable[tuple[Case, frozenset[str], int]]) -> None:
         """Try examples until one fails or the budget is spent. The scenario as stated gets a fifth of it."""
-        self.batch(self.whole, self.kinds, -1)
-        pending = iter(examples)
-        while not self.is_over:
+        pending, timed = iter(examples), self.model.timed_only
+        case, mix, seed = self.whole, self.kinds, -1
+        while True:
+            self._batch(case, timed, mix, seed, BATCH)
+            if self._times_too and not self.is_over:
+                self._batch(case, True, mix, seed, BATCH / 8)
+            if self.is_over:
+                return
             case, mix, seed = next(pending)
-            whole = self._fuzzer(self.whole)
-            self.batch(self.whole if whole and whole.effort < self.effort / 5 else case, mix, seed)
+            if (whole := self._fuzzer(self.whole, timed)) and whole.effort < self.effort / 5:
+                case = self.whole
 
-    def batch(self, case: Case, mix: frozenset[str], seed: int) -> None:
+    def _batch(self, case: Case, timed: bool, mix: frozenset[str], seed: int, effort: float) -> None:
         before = self.effort
-        for failure in self._runs(case, mix, f"{seed}/{self.tally.runs}", BATCH):
+        for failure in self._runs(case, timed, mix, f"{seed}/{self.tally.runs}", effort):
             if failure.invariant not in self.failures or failure.rank < self.failures[failure.invariant][1].rank:
                 self.failures[failure.invariant] = case, failure
-        self.effort = max(self.effort, before + _NEW_CASE)
+        self.effort = max(self.effort, before + effort / 10)
         self.watch.confirm()
 
     def tell(self) -> tuple[Case, Counterexample]:
         """Shrink the failures, and confirm the most telling one on real objects."""
         self.deadline, self.effort = None, 0
-        self.batch(self.whole, frozenset(), -2)
+        self._batch(self.whole, self.model.timed_only, frozenset(), -2, BATCH)
         ranked = sorted(self.failures.values(), key=lambda each: each[1].rank)
         rivals = [each for each in ranked[:3] if each[1].doomed == ranked[0][1].doomed]
         case, failure = min((self._shrink(*each) for each in rivals), key=lambda each: each[1].rank)
-        model, fuzzer = case.of(self.scenario).model(), self._fuzzer(case)
-        moves, loop = list(failure.moves), 0
-        if isinstance(fuzzer, Fuzzer):
+        fuzzer, moves, loop = self._fuzzer(case, failure.is_timed), list(failure.moves), 0
+        assert fuzzer
+        if isinstance(fuzzer, TimedFuzzer):
+            found = fuzzer.replay(failure.timing or 0, moves, failure.invariant).counterexample
+        else:
             if failure.doomed:
                 ending, loop = fuzzer.endings.lasso(state_after(fuzzer.space, moves))
                 moves += ending
+            model = case.of(self.scenario).model()
             found = replay(model, moves, invariant=failure.invariant, loop=loop, doomed=failure.doomed).counterexample
-        else:
-            found = replay_timed(model, failure.timing or 0, moves, failure.invariant).counterexample
         self.watch.confirm()
         if found is None:
             raise ModelError(UNREPEATABLE)
@@ -104,21 +114,25 @@ class Search:
             else:
                 break
         self.effort = 0
-        others = self._runs(case, failure.faults, "shorter", _SHRINKING if self.model.timed_only else BATCH)
-        failure = min([failure, *(each for each in others if each.invariant == failure.invariant)], key=_RANK)
-        fuzzer = self._fuzzer(case)
+        effort = _SHRINKING if self.model.timed_only else BATCH
+        failure = min([failure, *self._like(case, failure, effort)], key=attrgetter("rank"))
+        fuzzer = self._fuzzer(case, failure.is_timed)
         # Steps cannot be cut out of a timed run without changing its timing.
         return case, Shrinker(fuzzer, _SHRINKING).shrink(failure) if isinstance(fuzzer, Fuzzer) else failure
 
     def _fails_too(self, case: Case, failure: Failure) -> Failure | None:
-        fuzzer = self._fuzzer(case)
+        fuzzer = self._fuzzer(case, failure.is_timed)
         if isinstance(fuzzer, Fuzzer) and (followed := Shrinker(fuzzer, BATCH).follow(failure, failure.moves)):
             return followed
-        others = self._runs(case, failure.faults, "again", BATCH)
-        return next((each for each in others if each.invariant == failure.invariant), None)
+        return next(self._like(case, failure, BATCH), None)
 
-    def _runs(self, case: Case, mix: frozenset[str], salt: str, effort: float) -> Iterator[Failure]:
-        if (fuzzer := self._fuzzer(case)) is None:
+    def _like(self, case: Case, failure: Failure, effort: float) -> Iterator[Failure]:
+        """Other runs that break the same promise."""
+        others = self._runs(case, failure.is_timed, failure.faults, f"like/{effort}/{self.tally.runs}", effort)
+        return (each for each in others if each.invariant == failure.invariant)
+
+    def _runs(self, case: Case, timed: bool, mix: frozenset[str], salt: str, effort: float) -> Iterator[Failure]:
+        if (fuzzer := self._fuzzer(case, timed)) is None:
             return
         self.cases.add(case)
         limit = fuzzer.effort + effort
@@ -131,24 +145,26 @@ class Search:
             if self.deadline is not None and time.monotonic() >= self.deadline:
                 return
 
-    def _fuzzer(self, case: Case) -> Fuzzer | TimedFuzzer | None:
-        """None for a case that the protocol or the model refuses, such as a team that is too small for it."""
-        if case not in self._fuzzers:
+    def _fuzzer(self, case: Case, timed: bool) -> Fuzzer | TimedFuzzer | None:
+        if (case, timed) not in self._fuzzers:
             if len(self._fuzzers) >= _MOST_KEPT:
-                del self._fuzzers[next(each for each in self._fuzzers if each != self.whole)]
+                del self._fuzzers[next(key for key in self._fuzzers if key[0] != self.whole)]
             self.effort += _NEW_CASE
-            try:
-                model = self.model if case == self.whole else case.of(self.scenario).model()
-            except InputError:
-                self._fuzzers[case] = None
-                return None
-            is_team, steps = self.scenario.protocol is not None, self.scenario.tables.steps
-            model, observe = self.branches.watching(model, self.watch.functions), self.spread.add if is_team else None
-            # A team's services have too many states for tables. It gets a few look-ups for the checks that they make.
-            trial = 10_000 if not is_team else 150 if len(self._fuzzers) < 4 else 0
-            self._fuzzers[case] = (
-                TimedFuzzer(model, self.tally, observe)
-                if self.model.timed_only
-                else Fuzzer(model, self.tally, steps=steps, trial=trial, observe=observe)
-            )
-        return self._fuzzers[case]
+            self._fuzzers[case, timed] = self._new_fuzzer(case, timed)
+        return self._fuzzers[case, timed]
+
+    def _new_fuzzer(self, case: Case, timed: bool) -> Fuzzer | TimedFuzzer | None:
+        """None for a case that the protocol or the model refuses, such as a team that is too small for it."""
+        try:
+            model = self.model if case == self.whole else case.of(self.scenario).model()
+        except InputError:
+            return None
+        if timed and not self.model.timed_only:
+            return TimedFuzzer(model, self.stall_tally)
+        is_team = self.scenario.protocol is not None
+        model, observe = self.branches.watching(model, self.watch.functions), self.spread.add if is_team else None
+        if timed:
+            return TimedFuzzer(model, self.tally, observe)
+        # A team's services have too many states for tables. It gets a few look-ups for the checks that they make.
+        trial = 10_000 if not is_team else 150 if len(self.cases) < 4 else 0
+        return Fuzzer(model, self.tally, steps=self.scenario.tables.steps, trial=trial, observe=observe)

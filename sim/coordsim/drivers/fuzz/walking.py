@@ -35,6 +35,10 @@ class Failure(Value):
     """The seed of the run, if it was timed."""
 
     @property
+    def is_timed(self) -> bool:
+        return self.timing is not None
+
+    @property
     def faults(self) -> frozenset[str]:
         return frozenset(move.fault for move in self.moves if move.fault)
 
