@@ -42,7 +42,8 @@ class Owners(Constant):
         loads = defaultdict(list)
         for place, member in enumerate(members):
             loads[member.capabilities].append((0, place))
-        self.repairer, self.of = members[0].name, {}
+        self.repairer = members[0].name
+        self.of: dict[TaskId, str] = {}
         for (_, needs), tasks in sorted(modules.items(), key=lambda module: -len(module[1])):
             lane = min((loads[can] for can in loads if can is None or can.issuperset(needs)), key=lambda heap: heap[0])
             load, place = heappop(lane)

@@ -8,8 +8,8 @@ from coordsim import (
     Change,
     Claim,
     HandoffPolicy,
-    InputError,
     Plan,
+    Protocol,
     TaskId,
     Team,
     assumed,
@@ -17,6 +17,7 @@ from coordsim import (
     operation,
 )
 from coordsim.services import Ranking, Repository, Tracker
+from coordsim_protocols.systems.agensh.advisory import Advisory
 
 
 class EarlyTracker(Tracker):
@@ -100,9 +101,12 @@ class Unblock(HandoffPolicy):
         "verify", "The moment at which dependents become ready.", tune=("submit", "merge", "verify")
     )
 
+    def refusal(self, protocol: Protocol) -> str | None:
+        if self.on != "merge" and isinstance(protocol.claim, Advisory):
+            return "advisory claims keep no tracker, so nothing could hold dependents back or let them start early"
+        return None
+
     def install(self, team: Team) -> None:
-        if self.on != "merge" and type(team.model.services[Tracker.service_name]) is not Tracker:
-            raise InputError("these policies cannot be combined: `unblock` and the claim both replace the tracker")
         if self.on == "submit":
             team.service(EarlyTracker(team.plan, team.ranking))
         elif self.on == "verify":

@@ -30,7 +30,10 @@ SUBAGENTS = Protocol(
     claim=Waves(),
     handoff=NoHandoff(),
     integration=SharedWorkspace(),
-    waives=OVERWRITES | REDOES | LOSES_FALSE_DONE,
+    waives=OVERWRITES
+    | REDOES
+    | LOSES_FALSE_DONE
+    | {"superseded-write-refused": "an overwritten task is given out again while a child may still be writing it"},
 )
 SWARM = Protocol(
     description="Kimi Agent Swarm: an orchestrator runs waves of up to 100 sub-agents and merges their output.",

@@ -13,7 +13,14 @@ from coordsim_protocols.integration.direct import DirectMerge
 from coordsim_protocols.integration.optimistic import OptimisticWrites
 from coordsim_protocols.integration.rebase_test_push import RebaseTestPush
 from coordsim_protocols.integration.shared_workspace import SharedWorkspace
-from coordsim_protocols.systems.waivers import LOSES_FALSE_DONE, NEVER_EXPIRES, TRUSTS_DONE, TWO_NAMES, UNTESTED
+from coordsim_protocols.systems.waivers import (
+    LOSES_FALSE_DONE,
+    NEVER_EXPIRES,
+    TRUSTS_DONE,
+    TWO_NAMES,
+    UNFENCED,
+    UNTESTED,
+)
 from coordsim_protocols.worker.findings import Findings
 
 EVERYONE = 100_000
@@ -49,19 +56,14 @@ GAS_TOWN = Protocol(
     claim=Beads(),
     handoff=SubmitAndLeave(),
     integration=RebaseTestPush(),
-    waives={"superseded-write-refused": "the refinery does not ask whether an author still holds its lease"},
+    waives=UNFENCED,
 )
 AGENT_MAIL = Protocol(
     description="MCP Agent Mail: advisory reservations on files, which are granted even when they conflict.",
     claim=AdvisoryReservations(),
     handoff=NoHandoff(),
     integration=DirectMerge(),
-    waives=UNTESTED
-    | LOSES_FALSE_DONE
-    | {
-        "superseded-write-refused": "an agent whose lease has expired can still merge",
-        "lands-once": "the old and the new holder of an expired lease may both land the task",
-    },
+    waives=UNTESTED | LOSES_FALSE_DONE | UNFENCED,
 )
 GLOBAL_LOCK = Protocol(
     description="Cursor's first design: equal agents share one coordination file under one lock.",
