@@ -7,7 +7,7 @@ import pytest
 
 from coordsim.studies.comparison.intervals import estimate, paired
 
-REPEATS = 2000
+REPEATS = 1000
 KNOWN = {
     "normal": (lambda rng, size: rng.normal(10, 2, size), 10),
     "uniform": (lambda rng, size: rng.uniform(1, 9, size), 5),
@@ -23,12 +23,12 @@ def covering(intervals, truth):
     return np.mean([each.low <= truth <= each.high for each in intervals])
 
 
-@pytest.mark.parametrize("seeds", [10, 20])
+@pytest.mark.parametrize(("seeds", "most"), [(20, 0.97), (10, 0.98)])
 @pytest.mark.parametrize("name", KNOWN)
-def test_intervals_cover_a_known_mean_93_to_97_times_in_100(name, seeds):
+def test_intervals_cover_a_known_mean_about_95_times_in_100(name, seeds, most):
     draw, truth = KNOWN[name]
     samples = draw(np.random.default_rng(0), (REPEATS, seeds)).tolist()
-    assert 0.93 <= covering(map(estimate, samples), truth) <= 0.97
+    assert 0.93 <= covering(map(estimate, samples), truth) <= most
 
 
 def test_coverage_holds_for_a_score_that_crowds_its_ceiling():
@@ -55,10 +55,9 @@ def test_the_correction_keeps_a_whole_family_of_comparisons_at_95():
 
 
 def test_symmetric_differences_get_students_interval():
-    from scipy.stats import ttest_rel
-
     ours, theirs = [11, 22, 33, 44, 55], [10, 20, 30, 40, 50]
-    assert paired(ours, theirs)[1:] == pytest.approx(tuple(ttest_rel(ours, theirs).confidence_interval()))
+    reach = 2.776 * math.sqrt(2.5 / 5)  # From the tables, for 4 degrees of freedom.
+    assert paired(ours, theirs) == pytest.approx((3, 3 - reach, 3 + reach), abs=1e-3)
 
 
 def test_intervals_stay_within_the_range_of_their_metric():

@@ -22,7 +22,6 @@ from coordsim.team.metrics import METRICS
 
 MOST_SEEDS, MOST_ADDED_SEEDS = 100_000, 2_000
 _FEWEST_TO_STOP = 20
-"""Fewer seeds than this give a narrow interval by luck too often, and stopping then would spoil its coverage."""
 
 
 class _Effort(Settings):
@@ -107,11 +106,22 @@ def _extended(study: Comparison, seeds: int, pool: Pool) -> Comparison:
 
 
 def _sharpened(study: Comparison, precision: float, pool: Pool) -> Comparison:
-    """Stop on the intervals' width alone, never on what they show, and look only a few times."""
-    study = _extended(study, _FEWEST_TO_STOP, pool)
-    while study.precision_reached > precision and (seeds := len(study.seeds)) < MOST_ADDED_SEEDS:
-        growth = min(max(1.1 * (study.precision_reached / precision) ** 2, 1.5), 4)
-        study = _extended(study, min(math.ceil(seeds * growth), MOST_ADDED_SEEDS), pool)
+    """Stop on the intervals' width alone, never on what they show.
+
+    Skewed runs that have missed their tail give an interval that is both narrow and wrong, and would be the first
+    to stop. So unless the precision is met by far, it must be met again on twice the seeds.
+    """
+
+    def until_reached(study: Comparison, fewest: int) -> Comparison:
+        study = _extended(study, min(fewest, MOST_ADDED_SEEDS), pool)
+        while study.precision_reached > precision and (seeds := len(study.seeds)) < MOST_ADDED_SEEDS:
+            growth = min(max(1.1 * (study.precision_reached / precision) ** 2, 1.5), 4)
+            study = _extended(study, min(math.ceil(seeds * growth), MOST_ADDED_SEEDS), pool)
+        return study
+
+    study = until_reached(study, _FEWEST_TO_STOP)
+    if study.precision_reached > precision / 3:
+        study = until_reached(study, 2 * len(study.seeds))
     return replace(study, precision=precision)
 
 
