@@ -27,10 +27,12 @@ def check(
     scenario: ScenarioName,
     no_reduce: Annotated[bool, Option("--no-reduce", help="Do not reduce the search by symmetry.")] = False,
     safety_only: Annotated[bool, Option("--safety-only", help="Do not check that the work can always finish.")] = False,
-    seconds: Annotated[float | None, Option(metavar="T", help="Give up after this long; 300 by default.")] = None,
+    seconds: Annotated[
+        float | None, Option(metavar="T", help="Give up after this long; at most 300 by default.")
+    ] = None,
     max_states: Annotated[int | None, Option(metavar="N", help="Give up after this many states.")] = None,
     max_memory: Annotated[
-        float | None, Option(metavar="MB", help="Give up at this much memory; at most 2000 by default.")
+        float | None, Option(metavar="MB", help="Give up at this much memory; at most 4000 by default.")
     ] = None,
     save: Annotated[Path | None, Option(metavar="FILE", help="Write a failure, for `replay`.")] = None,
     report: Report = None,

@@ -15,8 +15,9 @@ from coordsim.studies.scenario import Options, Scenario, load_scenario
 from coordsim.studies.sources import Source
 from coordsim.studies.verdicts import Coverage, Verdict
 
-SECONDS = 300.0
-MEGABYTES = 2000.0
+SECONDS, MEGABYTES = 300.0, 4000.0
+FEW_TASKS, FEW_AGENTS, HOPELESS_SECONDS = 8, 6, 15.0
+"""A larger team's search will not end, so by default it only looks briefly for a short failure."""
 MOST_STATES = 2_000_000_000
 """States are numbered in 32 bits."""
 
@@ -37,16 +38,17 @@ def check(
     reduce: visit only one of the states that differ in which of some interchangeable agents is which.
     safety_only: do not check that the work can finish from every state. Deadlocks are still found.
     seconds, max_states, max_memory: the verdict is inconclusive once one of these is passed. By default they are
-        300 s, none, and 2,000 MB or half of what is free, whichever is less.
+        300 s (15 s for over 6 agents or 8 tasks), none, and 4,000 MB or half of what is free, whichever is less.
     progress: is called now and then with a line that says how far the search has come.
     """
     for name, limit in {"seconds": seconds, "max_states": max_states, "max_memory": max_memory}.items():
         if limit is not None and not (isinstance(limit, int | float) and limit > 0):
             raise InputError(f"{name} must be a number above 0, not {limit!r}")
     states = min(max_states or MOST_STATES, MOST_STATES)
-    limits = Limits(seconds or SECONDS, states, max_memory or min(MEGABYTES, spare_megabytes()))
     loaded = load_scenario(scenario, **options)
     model = loaded.model()
+    seconds = seconds or (HOPELESS_SECONDS if _is_hopeless(_bounds(loaded, model)) else SECONDS)
+    limits = Limits(seconds, states, max_memory or min(MEGABYTES, spare_megabytes()))
     checker, started = Checker(model, reduce, not safety_only), time.perf_counter()
     checker.run(limits, loaded.seed, lambda search: progress(_reached(search)) if progress else None)
     return _verdict(loaded, model, checker, time.perf_counter() - started)
@@ -80,6 +82,10 @@ def _bounds(scenario: Scenario, model: Model) -> dict[str, Any]:
         "tasks": len(scenario.workload.tasks) if scenario.protocol else None,
         "budget": dict(zip((*budget.kinds, "total"), budget.full, strict=True)),
     }
+
+
+def _is_hopeless(bounds: dict[str, Any]) -> bool:
+    return bounds["tasks"] is not None and (bounds["tasks"] > FEW_TASKS or bounds["agents"] > FEW_AGENTS)
 
 
 def _team(bounds: dict[str, Any]) -> str:
@@ -145,14 +151,14 @@ def _notes(checker: Checker, search: Search, bounds: dict[str, Any]) -> Iterator
 def _advice(search: Search, bounds: dict[str, Any]) -> Iterator[str]:
     widest = sorted(search.space.columns, key=lambda column: -len(column.values))[:3]
     yield f"Most varied parts of the state: {', '.join(f'{each.name} ({len(each.values):,})' for each in widest)}."
-    if (bounds["tasks"] or 0) > 4 or (bounds["tasks"] and bounds["agents"] > 3):
+    if _is_hopeless(bounds):
         yield (
             f"This scenario has {_team(bounds)}, and `check` is for 2 or 3 agents on about 3 tasks. "
             "Check the same protocol on the scenario `tiny`, and use `fuzz` at this size."
         )
     else:
         yield (
-            "Try fewer agents or faults (--agents 2, --set budget.total=1), or `fuzz`. "
+            "Try fewer agents, tasks or faults (--agents 2, --set budget.total=1), or `fuzz`. "
             "If a counter or a log grows for ever, bound it with `self.cap` in its service."
         )
     yield "The limits are --seconds, --max-states and --max-memory."

@@ -80,9 +80,13 @@ class Symmetry:
                 roles += self._roles.take(numbers, axis=1)
             else:
                 fixed += self._bits.take(numbers)
-        for _ in range(max(map(len, self._groups)) - 1):
+        in_order = False
+        while not in_order:
+            self._pulse()
+            in_order = True
             for member in self._neighbours:
                 if len(wrong := np.flatnonzero(roles[member] > roles[member + 1])):
+                    in_order = False
                     parts[:, wrong] = self._swaps[member].take(parts.take(wrong, axis=1))
                     roles[member : member + 2, wrong] = roles[member : member + 2].take(wrong, axis=1)[::-1]
         return fixed, parts, roles

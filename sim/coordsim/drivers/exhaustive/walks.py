@@ -9,7 +9,7 @@ from coordsim.errors import ModelError
 from coordsim.kernel.blame import Line, blame
 from coordsim.kernel.frozen import freeze, snapshot
 
-FEWEST_STEPS, MOST_STEPS = 200, 2000
+FEWEST_STEPS, MOST_STEPS = 200, 1000
 FAULT_WEIGHT = 0.05
 """Faults are picked less often than other moves, or a walk would spend them all in its first steps."""
 
