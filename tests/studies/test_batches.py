@@ -108,9 +108,16 @@ def files_in(folder):
 
 
 def test_two_processes_give_the_same_runs_as_one(claims):
-    alone = compare(claim=claims, jobs=1)
+    alone = compare(claim=claims, agents=[2, 3], jobs=1)
     assert alone.safety["Stamping(factor=2)"].broken == ["few-stamps"]
-    assert compare(claim=claims, jobs=2).trials == alone.trials
+    assert compare(claim=claims, agents=[2, 3], jobs=2).trials == alone.trials
+
+
+def test_workers_that_are_used_again_see_a_notebooks_new_globals():
+    cell = {"__name__": "__main__"}
+    exec(NOTEBOOK.replace("@on(Stamped)", "@on(Event)").replace("event.stamp.number > 5", "LIMIT > 5"), cell)
+    for cell["LIMIT"] in (2, 60):
+        assert compare(claim=cell["Stamping"](), jobs=2).trials == compare(claim=cell["Stamping"](), jobs=1).trials
 
 
 def test_an_error_in_a_worker_shows_the_users_line(tmp_path):

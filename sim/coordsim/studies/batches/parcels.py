@@ -83,7 +83,12 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return cached_property, (thing.func,), {"attrname": thing.attrname}
         if isinstance(thing, type) and issubclass(thing, Struct) and is_users(thing.__module__):
             return _reduce_struct(thing)
-        return super().reducer_override(thing)
+        reduced = super().reducer_override(thing)
+        if isinstance(thing, type) and isinstance(reduced, tuple) and len(reduced) > 2:
+            # With its tracking id, a class that a worker had before would keep what was cached for it.
+            make, (*arguments, _, extra), *rest = reduced
+            return make, (*arguments, None, extra), *rest
+        return reduced
 
 
 def _cached(function: Callable[..., R]) -> Callable[..., R]:
