@@ -102,13 +102,12 @@ class Repository(Service):
     @operation
     def rebase(self, change: Change) -> Rebased:
         """Bring a change up to date. Its author then owes the rework for the trouble, if there is any."""
-        task, others = change.task, list(self.concurrent(change))
-        trouble = None
+        task, trouble = change.task, None
         if task in self.on_main:
             trouble = Outcome.DUPLICATE
-        elif any(self.conflicts(task, other, file) for file, other in others):
+        elif any(self.conflicts(task, other, file) for file, other in self.concurrent(change)):
             trouble = Outcome.CONFLICT
-        elif change.flaw or any(self.clashes(task, other) for _, other in others):
+        elif change.flaw or any(self.clashes(task, other) for _, other in self.concurrent(change)):
             trouble = Outcome.RED
         return Rebased(Change(change.claim, change.author, self.revision), trouble)
 

@@ -1,8 +1,6 @@
 """From a model to a conclusion: search, confirm what was found on the real code, and refuse an empty pass."""
 
-import gc
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from copy import copy
 
 from coordsim.drivers.endings import Endings, state_after
@@ -10,6 +8,7 @@ from coordsim.drivers.exhaustive.limits import Limits, Stopped, TooLarge, Watchd
 from coordsim.drivers.exhaustive.renaming import Asymmetry
 from coordsim.drivers.exhaustive.search import Failure, Search
 from coordsim.drivers.exhaustive.walks import DIFFERS, confirm_on_fresh_objects
+from coordsim.drivers.garbage import young_garbage_only
 from coordsim.drivers.hidden import no_hidden_state
 from coordsim.drivers.replay import Counterexample, replay
 from coordsim.errors import ModelError, unknown
@@ -35,7 +34,7 @@ class Checker:
             self.doubt = "its promises depend on how long things take, which a search ignores; use `run` or `compare`"
             return
         watchdog = Watchdog(limits, lambda: report(self.search) if self.search else None)
-        with no_hidden_state(self.model), _no_cycle_collection():
+        with no_hidden_state(self.model), young_garbage_only():
             try:
                 search, failure = self._search(limits.states, watchdog.look)
                 if failure:
@@ -107,14 +106,3 @@ def _emptiness(search: Search) -> str:
         if isinstance(each, Sometimes) and each.required and name not in search.monitors.reached
     ]
     return f"no run reaches {' or '.join(missed)}, so a pass would say too little" if missed else ""
-
-
-@contextmanager
-def _no_cycle_collection() -> Iterator[None]:
-    """A search keeps nearly all that it makes, so looking through the old objects for garbage only costs time."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(20_000, 1_000_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
