@@ -108,6 +108,12 @@ def test_chromium_shows_each_report_offline_with_its_conclusion_first(browser, t
     assert "both own <img src=x><script>" in seen["hostile"]["conclusion"]
 
 
+def test_control_characters_cannot_spoil_a_figure(tmp_path):
+    run = coordsim.run(coordsim.Workload([coordsim.Task("日本\x1b\uffff")]), agents=1)
+    figures = read(coordsim.report(run, tmp_path / "run.html")).figures
+    assert r"日本\x1b\uffff" in figures["The task graph and its critical path"]
+
+
 def test_the_assumptions_give_each_value_with_its_basis(tmp_path):
     page = read(coordsim.report(coordsim.run("tiny", settings={"ci.runners": 3}), tmp_path / "run.html"))
     for row in ("ci.runners 3 given", "claim.ttl 5m published", "work.rework 0.25 assumed 0.1 to 0.6", "Source: beads"):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from coordsim.kernel.durations import SECOND, spell
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _METRIC_NAMES = {
     "makespan_s": "time to finish",
     "throughput_per_h": "tasks landed per hour",

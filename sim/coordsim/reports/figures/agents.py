@@ -36,7 +36,6 @@ _LOOKS = {
     IDLE: ("#EEEEEE", "idle"),
 }
 _COLUMNS = 1600
-_MOST_NAMED = 40
 
 
 def agent_time(result: "Run | Comparison", agents: int | None = None, ax: Axes | None = None) -> Axes:
@@ -72,7 +71,7 @@ def agent_timeline(run: Run, ax: Axes | None = None) -> Axes:
     end, cut = _window(run, lanes)
     # Sampled, because a bar drawn for every call would make brief ones look long.
     names, grid = list(lanes), sampled(lanes.values(), end, _COLUMNS)
-    named = len(names) <= _MOST_NAMED
+    named = len(names) <= style.MOST_ROWS
     ax = canvas(ax, min(7.5, 2 + 0.32 * len(names)), 10, grid=None)
     colours = ListedColormap([_LOOKS[part][0] for part in PARTS])
     extent = (0, end, len(names) - 0.5, -0.5)

@@ -32,7 +32,7 @@ def task_graph(source: "Run | Scenario | Source", ax: Axes | None = None, **opti
     ax = canvas(ax, min(8, 2.6 + 0.35 * rows), 10, grid=None)
     ax.set_axis_off()
 
-    faint = float(np.clip(12 / np.sqrt(len(drawn) + 1), 0.04, 0.8))
+    faint = float(np.clip(24 / np.sqrt(len(drawn) + 1), 0.04, 0.8))
     bend = max((y for _, y in places.values()), default=0) / 60 + 0.2
     lines = [_edge(places[one], places[other], bend) for one, other in drawn]
     ax.add_collection(LineCollection(lines, colors=GREY, linewidths=0.7, alpha=faint, rasterized=len(drawn) > 1000))

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _MOST_STEPS = 60
 _LINE, _GAP = 0.165, 0.17
 """Inches for a line of text, and between two steps. The Axes' own units are inches too."""
-_TEXT, _LAST_LANE = 52, 5.0
+_TEXT, _LAST_LANE = 52, 4.7
 
 
 def counterexample(verdict: "Verdict", ax: Axes | None = None) -> Axes:

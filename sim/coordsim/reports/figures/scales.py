@@ -31,7 +31,7 @@ class _Ticks(Locator):
 
     def __call__(self) -> Sequence[float]:
         size = self.unit()[0]
-        low, high = sorted(self.own.get_view_interval() / size)
+        low, high = sorted(end / size for end in self.own.get_view_interval())
         ticks: Locator = MaxNLocator(6, steps=[1, 2, 5, 10])
         if self.own.get_scale() == "log":
             ticks = LogLocator(subs=(1, 2, 5) if high < 2000 * low else (1,), numticks=20)

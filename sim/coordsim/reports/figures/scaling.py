@@ -11,8 +11,8 @@ from matplotlib.ticker import NullLocator
 from coordsim.errors import InputError, unknown
 from coordsim.reports.figures.intervals import intervals
 from coordsim.reports.figures.scales import fit
-from coordsim.reports.figures.style import GREY, SMALL, canvas, clipped, cross, finish, key, look
-from coordsim.reports.figures.variants import at_size, cells_name, sizes_shown, variant_look
+from coordsim.reports.figures.style import GREY, MOST_LINES, SMALL, canvas, clipped, cross, finish, key, look
+from coordsim.reports.figures.variants import at_size, cells_name, size_that_fits, sizes_shown, variant_look
 from coordsim.reports.text import counted, metric_name
 
 if TYPE_CHECKING:
@@ -26,9 +26,9 @@ class _Curve(NamedTuple):
 
 
 def scaling(study: "Comparison", metric: str | None = None, ax: Axes | None = None) -> Axes:
-    """A metric against team size, with 95% bands. A study of one team size is drawn as `intervals`."""
-    if len(study.agents) == 1:
-        return intervals(study, metric, ax=ax)
+    """A metric against team size, with 95% bands. One size, or too many variants, are drawn as `intervals`."""
+    if len(study.agents) == 1 or len(study.variants) > MOST_LINES:
+        return intervals(study, metric, size_that_fits(study), ax)
     rows, ax = study.rows_of(metric), canvas(ax)
     curves = [
         _Curve(label, variant_look(study, label), [(row.agents or 1, row) for row in rows if row.label == label])
@@ -60,7 +60,7 @@ def sweep(
             places = range(len(values)) if value is None else [values.index(value)]
             points.setdefault(name, []).extend((place, row) for place in places)
     curves = [
-        _Curve(name, look(place, any(study.safety[row.label].broken for _, row in own)), own)
+        _Curve(name, look(place, all(study.safety[row.label].broken for _, row in own)), own)
         for place, (name, own) in enumerate(points.items())
     ]
     ax = canvas(ax)
@@ -87,7 +87,9 @@ def _draw(ax: Axes, study: "Comparison", metric: str, curves: list[_Curve], agai
             for end in ("mean", "low", "high")
         )
         ax.plot(xs, mean, clip_on=False, label=curve.name, **curve.style)
-        ax.fill_between(xs, low, high, color=curve.style["color"], alpha=0.16, linewidth=0)
+        unsafe = [place for place, (_, row) in enumerate(curve.points) if study.safety[row.label].broken]
+        ax.plot(xs, mean, markevery=unsafe, **curve.style | {"linestyle": "", "markerfacecolor": "white"})
+        ax.fill_between(xs, low, high, color=curve.style["color"], alpha=min(0.16, 0.7 / len(curves)), linewidth=0)
         ax.vlines(xs, low, high, color=curve.style["color"], linewidth=0.8)
         cells = dict.fromkeys((row.label, row.agents) for _, row in curve.points)
         name = cells_name(study, curve.name, cells) if cells else f"{curve.name} (has no {metric})"

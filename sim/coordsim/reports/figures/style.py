@@ -17,6 +17,7 @@ from coordsim.reports.text import printable
 BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
 YELLOW, INK, GREY, FAINT = "#F0E442", "#222222", "#666666", "#E6E6E6"
 WIDTH, SMALL = 9.0, 9
+MOST_LINES, MOST_ROWS = 14, 40
 _COLOURS = (BLUE, ORANGE, GREEN, PURPLE, INK, VERMILION, SKY)
 _MARKERS = "os^Dvp<h>*d"
 _LINE_HEIGHT = 0.19
@@ -28,8 +29,8 @@ class Sheet(Figure):
     """A figure of ours, which takes the size that its content needs. A user's own figure keeps its size."""
 
     def __init__(self, **options: Any) -> None:
-        layout = ConstrainedLayoutEngine(w_pad=0.12, h_pad=0.1)
-        super().__init__(**options | {"layout": layout, "facecolor": "white"})
+        options.update(layout=ConstrainedLayoutEngine(w_pad=0.12, h_pad=0.1), facecolor="white")
+        super().__init__(**options)
 
 
 def canvas(ax: Axes | None, height: float = 4.6, width: float = WIDTH, grid: Any = "y") -> Axes:

@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from coordsim.errors import InputError
-from coordsim.reports.figures.style import clipped, look
+from coordsim.reports.figures.style import MOST_ROWS, clipped, look
 from coordsim.reports.text import counted
-from coordsim.studies.parts import policy_label
 
 if TYPE_CHECKING:
     from coordsim.studies.comparison.result import Comparison, Size
@@ -16,18 +15,15 @@ Cell = tuple[str, "Size"]
 """A variant's label and a team size."""
 
 
-def marked(name: str, unsafe: bool, stalled: int = 0, runs: int = 0) -> str:
-    marks = ["UNSAFE"] * unsafe + [f"STALLED {stalled}/{runs}" if runs else "STALLED"] * bool(stalled)
-    # A no-break space keeps the mark and its count on one line.
-    return f"{name} ({', '.join(mark.replace(' ', chr(0xA0)) for mark in marks)})" if marks else name
-
-
 def cells_name(study: "Comparison", name: str, cells: Iterable[Cell]) -> str:
-    """A name for some cells of a study, with their marks."""
+    """A name for some cells of a study, with their marks. They may be of several variants, as in a sweep."""
     cells = list(cells)
     runs = [each for cell in cells for each in study.trials[cell]]
-    unsafe = any(study.safety[label].broken for label, _ in cells)
-    return marked(name, unsafe, sum(not each.finished for each in runs), len(runs))
+    unsafe = {bool(study.safety[label].broken) for label, _ in cells}
+    safety = "" if True not in unsafe else "UNSAFE at some values" if False in unsafe else "UNSAFE"
+    stalled = sum(not each.finished for each in runs)
+    # A no-break space keeps the mark and its count on one line.
+    return _marked(name, safety, f"STALLED\xa0{stalled}/{len(runs)}" if stalled else "")
 
 
 def cell_name(study: "Comparison", cell: Cell, with_size: bool) -> str:
@@ -42,12 +38,10 @@ def variant_look(study: "Comparison", label: str) -> dict[str, Any]:
 
 def run_name(run: "Run") -> str:
     agents = f", {counted(run.scenario.agents, 'agent')}" if run.scenario.agents else ""
-    policies = run.scenario.protocol.policies if run.scenario.protocol else {}
-    changed = "".join(
-        f" + {policy_label(slot, each)}" for slot, each in policies.items() if slot in run.scenario.config
+    protocol = clipped(run.scenario.protocol_label, 60)
+    return _marked(
+        f"{protocol}{agents}, seed {run.seed}", "UNSAFE" * bool(run.violations), "STALLED" * (not run.finished)
     )
-    protocol = clipped(run.scenario.protocol_name.rpartition(":")[2] + changed, 60)
-    return marked(f"{protocol}{agents}, seed {run.seed}", bool(run.violations), not run.finished)
 
 
 def sizes_shown(study: "Comparison", agents: int | None) -> "list[Size]":
@@ -57,6 +51,15 @@ def sizes_shown(study: "Comparison", agents: int | None) -> "list[Size]":
     return study.agents if agents is None else [agents]
 
 
+def size_that_fits(study: "Comparison") -> int | None:
+    """None if every variant at every size can have a row, and otherwise the largest team."""
+    return None if len(study.trials) <= MOST_ROWS else study.agents[-1]
+
+
 def at_size(sizes: "list[Size]") -> str:
     """The end of a title, if the figure is of one team size."""
     return f" with {counted(sizes[0], 'agent')}" if len(sizes) == 1 and sizes[0] else ""
+
+
+def _marked(name: str, *marks: str) -> str:
+    return f"{name} ({', '.join(filter(None, marks))})" if any(marks) else name

@@ -55,7 +55,8 @@ class Page:
                 if self.timed or each.key.partition(".")[0] in own:
                     users[_cells(each)].append(label)
         header = ["setting", "value", "basis", "plausible range", "meaning and source"]
-        main, minor = [], []
+        main: list[list[str]] = []
+        minor: list[list[str]] = []
         for cells, labels in sorted(users.items(), key=lambda item: _BASES.index(item[0][2])):
             only = [", ".join(labels) if len(labels) < len(self.scenarios) else "all"] * (len(self.scenarios) > 1)
             unweighed = self.timed and cells[2] == "assumed" and not cells[3]

@@ -4,6 +4,7 @@ from functools import partial
 
 from coordsim.reports import run as words
 from coordsim.reports.figures.agents import activity, agent_time, agent_timeline
+from coordsim.reports.figures.drawing import Draw
 from coordsim.reports.figures.graph import task_graph
 from coordsim.reports.figures.hot_spots import hot_spots
 from coordsim.reports.figures.scores import score_over_time
@@ -17,7 +18,7 @@ _CROWD = 16
 
 
 def run_page(run: Run) -> Page:
-    figures = {
+    figures: dict[str, tuple[Draw, object]] = {
         "Where agent time went": (agent_time, run.team),
         "Score over time": (score_over_time, run.team),
         "How many agents were doing what": (activity, (run.scenario.agents or 0) > _CROWD),
@@ -31,7 +32,7 @@ def run_page(run: Run) -> Page:
         [*words.run_outcome(run), *words.run_safety(run), *(f"{line}." for line in words.run_effort(run))],
         "bad" if run.violations else "plain" if run.finished else "doubtful",
         _metrics(run, "Metrics", headline),
-        {name: partial(draw, run) for name, (draw, wanted) in figures.items() if wanted},  # type: ignore[arg-type]
+        {name: partial(draw, run) for name, (draw, wanted) in figures.items() if wanted},
         [_metrics(run, "More metrics", [name for name in run.metrics if name not in headline])],
         ["This is one seed. `compare` gives intervals over many.", *how_tasks_were_read(run.scenario)],
         {run.scenario.protocol_name: run.scenario},

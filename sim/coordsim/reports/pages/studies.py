@@ -9,14 +9,14 @@ from coordsim.reports.figures.drawing import Draw
 from coordsim.reports.figures.intervals import differences, intervals
 from coordsim.reports.figures.scaling import scaling, sweep
 from coordsim.reports.figures.scores import score_over_time
+from coordsim.reports.figures.style import MOST_LINES
+from coordsim.reports.figures.variants import size_that_fits
 from coordsim.reports.inputs import how_tasks_were_read
 from coordsim.reports.pages.page import Page, Table
 from coordsim.reports.text import amount, metric_name
 from coordsim.reports.tuning import front_table, tuning_title
 from coordsim.studies.comparison.result import Comparison
 from coordsim.studies.tuning.result import Tuning
-
-_MOST_LINES, _MOST_BARS = 14, 40
 
 
 def comparison_page(study: Comparison) -> Page:
@@ -78,14 +78,14 @@ def _notes(study: Comparison) -> list[str]:
 
 
 def _figures(study: Comparison) -> dict[str, Draw]:
-    name, lines = metric_name(study.metric, capital=True), len(study.variants) <= _MOST_LINES
-    size = None if len(study.trials) <= _MOST_BARS else study.agents[-1]
-    figures: dict[str, Draw] = {name: partial(scaling, study) if lines else partial(intervals, study, agents=size)}
+    name, lines = metric_name(study.metric, capital=True), len(study.variants) <= MOST_LINES
+    size = size_that_fits(study)
+    figures: dict[str, Draw] = {name: partial(scaling, study)}
     if study.differences and len(study.seeds) > 1:
         figures["Differences from the baseline"] = partial(differences, study, agents=size)
     for setting in dict.fromkeys(key for each in study.variants for key in each.varied):
         values = {each.varied.get(setting) for each in study.variants} - {None}
-        if len(values) > 2 and len(study.variants) <= _MOST_LINES * len(values):
+        if len(values) > 2 and len(study.variants) <= MOST_LINES * len(values):
             figures[f"{name} against {setting}"] = partial(sweep, study, setting)
     if all(each.scenario.protocol for each in study.variants):
         figures["Where agent time went"] = partial(agent_time, study, size)
