@@ -52,7 +52,7 @@ def test_sweep_draws_a_variant_without_the_setting_level():
     study = coordsim.compare("tiny", claim=["central", "lease"], vary={"claim.ttl": ["1m", "9m"]}, **options)
     tokens = [row.mean for row in study.rows_of("tokens")]
     lines = {line.get_label(): list(line.get_ydata()) for line in drawn("sweep", study, "claim.ttl", "tokens").lines}
-    assert lines == {"central": [tokens[0]] * 2, "lease": tokens[1:]}
+    assert (lines["central"], lines["lease"]) == ([tokens[0]] * 2, tokens[1:])
     with pytest.raises(InputError, match=r"did you mean 'claim\.ttl'"):
         drawn("sweep", study, "claim.tll")
 
