@@ -245,6 +245,19 @@ def test_compaction_clears_memory_only_at_a_checkpoint():
     assert run.faults["compaction"] > 10
 
 
+def test_compaction_strikes_an_idle_actor_at_once_and_not_after_its_next_step():
+    async def turn(memory):
+        await note(memory)
+        return await mail.receive("me") if memory else await work("1s") or "ready"
+
+    model = model_of(lambda: sleep("100h", then=mail.send("me", "a task")), faults=Faults(rates={"compaction": 1}))
+    model.deadline = 360_000_001
+    model.actor("idler", turn)
+    run, entries = simulate(model)
+    assert run.faults["compaction"] > 50
+    assert entries[-1] == (360_000_000, "a task")
+
+
 @pytest.mark.parametrize(("kind", "received"), [("lost_message", 0), ("repeated_message", 2), ("late_message", 1)])
 def test_message_faults(kind, received):
     async def body():

@@ -1,6 +1,7 @@
 """What is installed: scenarios, protocols, policies, invariants and metrics."""
 
 from coordsim.files import read_toml
+from coordsim.services import receipt_invariants
 from coordsim.studies import catalog
 from coordsim.team import invariants
 from coordsim.team.metrics import METRICS
@@ -15,10 +16,11 @@ def list() -> dict[str, dict[str, str]]:
         texts = {name: thing.description if kind == "protocol" else thing.__doc__ for name, thing in things.items()}
         return {name: " ".join((text or "").strip().split("\n\n")[0].split()) for name, text in texts.items()}
 
+    built_in = *invariants.CORE, *receipt_invariants()
     return {
         "scenarios": {name: read_toml(file).get("description", "") for name, file in catalog.scenarios().items()},
         "protocols": summaries("protocol"),
         **{slot: summaries(slot) for slot in SLOTS},
-        "invariants": {each.name: each.promise for each in invariants.CORE} | summaries("invariant"),
+        "invariants": {each.name: each.promise for each in built_in} | summaries("invariant"),
         "metrics": METRICS,
     }

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from coordsim.drivers.timed.runners import Alarm, Runner
 from coordsim.kernel.faults import COMPACTION, CRASH, PAUSE, RATE_LIMIT
 from coordsim.kernel.moves import DOWN, HALTED, PAUSED, RESTART, RESUME, UP, Move
-from coordsim.kernel.requests import DOWNTIME, RETIRED
+from coordsim.kernel.requests import DOWNTIME, IDLE, RETIRED
 
 if TYPE_CHECKING:
     from coordsim.drivers.timed.engine import TimedRun
@@ -22,6 +22,7 @@ class Mishaps:
             for fault in actors[0].faults:
                 if self.faults.rates.get(fault):
                     self._plan(fault, crew)
+                    crew[0].watched |= fault == COMPACTION
         if self.faults.rates.get(RATE_LIMIT):
             run.after(run.dice.until(RATE_LIMIT), self._limit)
 
@@ -29,7 +30,6 @@ class Mishaps:
         """Compaction waits for the actor's next checkpoint."""
         if runner in self.forgetting and runner.at_checkpoint:
             self.forgetting.remove(runner)
-            runner.watched = self.run.tracing
             if runner.memory != runner.actor.memory and runner.request is not RETIRED:
                 self._strike(runner, COMPACTION)
                 runner.start(runner.actor.memory)
@@ -46,8 +46,13 @@ class Mishaps:
         if host.status != UP:
             return
         if fault == COMPACTION:
-            self.forgetting.add(host)
-            host.watched = True
+            # An idle actor is between turns already. Waiting would make every task that it takes the one it forgets.
+            if not (host.at_checkpoint and host.label is IDLE):
+                self.forgetting.add(host)
+            elif host.memory != host.actor.memory:
+                self.run.withdraw(host)
+                self._strike(host, COMPACTION)
+                self.run.begin(host)
         elif fault == PAUSE:
             self._pause(crew)
         elif fault == CRASH or self.halts != self.run.model.max_halts:

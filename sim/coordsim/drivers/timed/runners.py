@@ -78,7 +78,7 @@ class Runner(Thread):
         self.operations: dict[Target, TimedOperation] = {}
         self.status = UP
         self.watched = False
-        """Whether its steps need more than the fast path: they are traced, or compaction is due."""
+        """Whether its steps need more than the fast path: they are traced, or compaction may strike it."""
         self.label: Hashable = IDLE
         self.since = self.tokens = 0
         self.ledger: defaultdict[Hashable, int] = defaultdict(int)
