@@ -27,8 +27,6 @@ from coordsim.team import Counted
 from coordsim_protocols.systems.agensh.router import RELEASE, Message, router
 from coordsim_protocols.systems.agensh.worker import AgenshWorker, worker_of
 
-_RADIX = 32
-
 
 class Gaps(Tracker):
     """In place of a tracker: what main truly lacks, which only probing shows. It grants nothing."""
@@ -64,7 +62,7 @@ gaps = handle(Gaps)
 
 
 class Search(Value):
-    """A worker looks among the `reach` plainest gaps."""
+    """A worker looks among the `reach` plainest gaps. A gap that is claimed doubles that, and a free one halves it."""
 
     reach: int
     rescoped: bool = False
@@ -91,7 +89,7 @@ class Advisory(ClaimPolicy):
     probe: Distribution = assumed(
         "lognormal(1m, 0.5)", "Time to find a gap.", ("lognormal(20s, 0.5)", "lognormal(3m, 0.5)")
     )
-    focus: int = assumed(4, "The plainest gaps that a worker picks from. A claimed one doubles that.", (1, 16), ge=1)
+    focus: int = assumed(4, "The fewest gaps that a worker picks from, the plainest first.", (1, 16), ge=1)
     same_label: Share = assumed(0.8, "Chance that a worker words a task as others would.", (0.5, 1))
     notes: bool = published(True, "Workers post claims and heed them.", RELEASE)
     ttl: Duration = published("1h", "How long a claim shows. Nothing renews or releases it.", RELEASE)
@@ -108,12 +106,16 @@ class Advisory(ClaimPolicy):
         team.service(Gaps(tracker.plan, tracker.ranking))
         team.counters.append("overlaps_settled")
 
+    def search(self, agent: Agent) -> Search:
+        """A worker's number tells it how many began before it, so at first it looks that far."""
+        return agent.recall(self) or Search(max(self.focus, int(agent.name.rpartition("-")[2])))
+
     async def next_claim(self, agent: Agent) -> Claim | None:
-        search = agent.recall(self) or Search(self.focus)
+        search = self.search(agent)
         reach = min(search.reach, len(agent.team.plan.tasks))
         task, more = search.gap, search.more
         if task is None:
-            found = gaps.discover(agent.capabilities, await _pick(reach), reach)
+            found = gaps.discover(agent.capabilities, await choose(range(reach)), reach)
             task, more = await work(0 if search.rescoped else self.probe, "probing", then=found)
             if task is not None:
                 agent.remember(self, Search(reach, gap=task, more=more))
@@ -122,7 +124,7 @@ class Advisory(ClaimPolicy):
         if not claim and not more:
             await worker_of(agent).rest(agent)
         reach = reach // 2 if claim else reach * 2 if more else reach
-        agent.remember(self, Search(reach) if reach > self.focus else None)
+        agent.remember(self, Search(max(min(reach, len(agent.team.plan.tasks)), self.focus)))
         return claim or None
 
     async def claim(self, agent: Agent, task: TaskId) -> Claim | None:
@@ -141,11 +143,4 @@ class Advisory(ClaimPolicy):
     async def give_way(self, agent: Agent) -> None:
         await announce(Counted("overlaps_settled"))
         await agent.let_go()
-        agent.remember(self, Search((agent.recall(self) or Search(self.focus)).reach * 2, self.rescope))
-
-
-async def _pick(count: int) -> int:
-    """A number below `count`, drawn digit by digit so that a large count costs no more than a small one."""
-    if count <= _RADIX:
-        return await choose(range(count)) if count > 1 else 0
-    return (await _pick(-(-count // _RADIX)) * _RADIX + await choose(range(_RADIX))) % count
+        agent.remember(self, Search(self.search(agent).reach * 2, self.rescope))

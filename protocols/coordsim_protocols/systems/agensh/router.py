@@ -246,7 +246,7 @@ class Router(Service):
     def _direct(self, board: Board, worker: str) -> tuple[Message, ...]:
         """Retire a worker's direct messages, and add the newest claim on its area if that is another's."""
         messages: tuple[Message, ...] = ()
-        if worker in self.pending:
+        if worker in self.pending and worker in self.sending:
             rows = self.pending.pop(worker)
             messages = tuple([message for message, _ in rows if message.direct])
             if posts := tuple([row for row in rows if not row[0].direct]):
