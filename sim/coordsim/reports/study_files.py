@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
 from coordsim.files import write_text
 from coordsim.studies.batches.journal import SUMMARY
 
@@ -43,7 +45,7 @@ def _stamp(whole: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _write_summary(folder: Path, whole: Mapping[str, Any]) -> None:
-    write_text(folder / SUMMARY, json.dumps(whole, indent=1, allow_nan=False) + "\n")
+    write_text(folder / SUMMARY, msgspec.json.format(json.dumps(whole, allow_nan=False), indent=1) + "\n")
 
 
 def write_csv(path: Path, records: Sequence[Mapping[str, Any]]) -> None:

@@ -60,7 +60,8 @@ def conclude(tuning: "Tuning") -> list[str]:
         )
         sentences += [f"It waives {name}: {why.rstrip('.')}." for name, why in winner.trials[0].waived.items()]
     if reasons := Counter(_kind(each.rejected) for each in tuning.candidates if each.rejected):
-        sentences.append(f"Left out: {listed(f'{number} {reason}' for reason, number in reasons.most_common())}.")
+        commonest = listed(f"{reason} ({number})" for reason, number in reasons.most_common(4))
+        sentences.append(f"Left out: {counted(reasons.total(), 'protocol')}. The commonest reasons: {commonest}.")
     return sentences
 
 
