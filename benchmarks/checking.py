@@ -50,12 +50,13 @@ def against_spin(managers):
 
 def against_musil():
     work, ours = "Two-phase commit, 7 managers, unreduced: times as fast", partial(two_phase, 7, *FULL)
-    if python := peer_python("musil"):
-        full, musil = in_turn(ours, partial(peer, 7, python, PEERS / "musil_two_phase.py"), rounds=2)
-        said, ratio = f"musil {musil.seconds:.1f} s", musil.seconds / full.seconds
-    else:
-        full, said, ratio = ours(), "musil: install it on Python 3.12, and name that in PEER_PYTHONS", None
-    yield Figure(work, f"{full.seconds:.2f} s", said, ratio, at_least=10)
+    if not (python := peer_python("musil")):
+        yield Figure(work, "", "musil: install it on Python 3.12, and name that in PEER_PYTHONS", None, at_least=10)
+        return
+    full, musil = in_turn(ours, partial(peer, 7, python, PEERS / "musil_two_phase.py"), rounds=2)
+    yield Figure(work, f"{full.seconds:.2f} s", f"musil {musil.seconds:.1f} s", musil.seconds / full.seconds, 10)
+    search, theirs = json.loads(full.output)["seconds"], float(musil.output.split()[1])
+    yield Figure(f"{work}, start-up left out", f"{search:.2f} s", f"musil {theirs:.1f} s", theirs / search, 10)
 
 
 def safe(work, seconds, *options):

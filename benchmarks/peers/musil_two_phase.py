@@ -1,6 +1,7 @@
-"""Two-phase commit in musil, with the states and steps of two_phase.pml. Prints the number of states."""
+"""Two-phase commit in musil, with the states and steps of two_phase.pml. Prints: states seconds"""
 
 import sys
+import time
 
 from musil import Action, Model, check
 
@@ -29,6 +30,7 @@ actions = [
     *(action for manager in range(N) for action in steps_of(manager)),
 ]
 invariants = {"agreement": lambda s: not (COMMITTED in s[0] and ABORTED in s[0])}
+started = time.perf_counter()
 result = check(Model([((WORKING,) * N, UNDECIDED, 0, 0)], actions, invariants), max_states=10**8)
 assert result.ok
-print(result.states_explored)
+print(result.states_explored, time.perf_counter() - started)

@@ -3,7 +3,23 @@
 import pytest
 
 from check.small import Counter, GetsDone, NeverWrong, Said, SeesRare, counter, model_of
-from coordsim import Always, Faults, announce, check, choose, fault, on, retire, select, timeout, work
+from coordsim import (
+    Always,
+    Faults,
+    Service,
+    announce,
+    check,
+    choose,
+    fault,
+    handle,
+    on,
+    operation,
+    retire,
+    select,
+    timeout,
+    work,
+)
+from coordsim.kernel.services import Capped
 
 
 async def finishes(_):
@@ -81,6 +97,26 @@ def test_code_behind_a_timeout_that_cannot_fire_is_never_run():
     assert check(model_of(turn)).states == 2
 
 
+def test_one_timer_key_may_run_methods_that_reach_different_services():
+    class Alarm(Service):
+        @operation
+        def set(self, loud):
+            self.arm("alarm", "1m", self.ring if loud else self.blink)
+
+        def blink(self):
+            pass
+
+        @operation(uses=[Counter])
+        def ring(self):
+            self.peer(Counter).count += 1
+
+    async def turn(_):
+        await handle(Alarm).set(await choose([False, True]))
+        await retire()
+
+    assert check(model_of(turn, services=[Counter(), Alarm()])).assert_passed().states == 7
+
+
 def test_a_required_situation_that_no_run_reaches_is_inconclusive():
     verdict = check(model_of(finishes, invariants=[SeesRare()]))
     assert verdict.verdict == "inconclusive"
@@ -140,6 +176,14 @@ def test_a_cap_gives_no_empty_pass():
     assert capped(counts, NeverWrong(), limit=0).verdict == "inconclusive"
     model = model_of(counts, services=[Counter(3)], invariants=[GetsDone()])
     assert "never finishes within the cap of 3" in check(model, safety_only=True).reason
+
+
+def test_a_cap_that_is_passed_before_the_first_step():
+    async def turn(_):
+        await announce(Capped("the start", 0))
+        await finishes(None)
+
+    assert capped(turn).verdict == "inconclusive"
 
 
 def test_progress_is_followed_beyond_a_cap():

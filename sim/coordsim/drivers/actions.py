@@ -57,10 +57,13 @@ class Actions:
         self._world = World(model, [self._recorder], ({}, {}))
 
     def action(self, offer: Offer, columns: list[Column]) -> Action:
+        key: Hashable = None
         if offer.call:
-            key: Hashable = freeze(offer.call), offer.move.fault
-        else:
-            key = offer.move if offer.timer or isinstance(offer.move.branch, str) else None
+            key = freeze(offer.call), offer.move.fault
+        elif offer.timer:
+            key = freeze(offer.timer[0]), *columns
+        elif isinstance(offer.move.branch, str):
+            key = offer.move
         if key not in self._actions:
             self._actions[key] = Action(offer, columns)
         return self._actions[key]

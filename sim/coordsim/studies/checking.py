@@ -67,7 +67,7 @@ def _verdict(scenario: Scenario, model: Model, checker: Checker, seconds: float)
         seconds=seconds,
         states=search.visited.count if search else 0,
         counterexample=found,
-        coverage=_coverage(search) if search and not found else Coverage(),
+        coverage=_coverage(search) if search and search.complete and not found else Coverage(),
         waived=model.waived,
         notes=[*explanation, *(_notes(checker, search, bounds) if search else ())],
         details=bounds | (_details(checker, search) if search else {}),
@@ -103,7 +103,7 @@ def _coverage(search: Search) -> Coverage:
     sometimes = [name for name, each in space.model.invariants.items() if isinstance(each, Sometimes)]
     return Coverage(
         faults={kind: kind in struck for kind in space.budget.kinds if kind in offered},
-        no_site=[kind for kind in space.budget.kinds if kind not in offered] if search.complete else [],
+        no_site=[kind for kind in space.budget.kinds if kind not in offered],
         sometimes={name: name in search.monitors.reached for name in sometimes},
     )
 
@@ -113,7 +113,7 @@ def _details(checker: Checker, search: Search) -> dict[str, Any]:
         "depth": search.depth,
         "symmetry": [list(group) for group in checker.groups],
         "symmetry_dropped": [{"group": list(group), "reason": why} for group, why in checker.dropped.items()],
-        "progress_checked": checker.progress and search.has_goal and search.complete,
+        "progress_checked": checker.progress and search.has_goal and search.complete and not checker.doubt,
         "caps": [{"what": what, "limit": limit} for what, limit in _caps(search)],
         "collision_chance": _collision_chance(search),
     }

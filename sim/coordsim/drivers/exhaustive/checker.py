@@ -39,8 +39,9 @@ class Checker:
                 search, failure = self._search(limits.states, watchdog.look)
                 if failure:
                     self.counterexample = _confirmed(search, failure)
+                elif doubt := _emptiness(search):
+                    self.doubt = doubt
                 else:
-                    self.doubt = _emptiness(search)
                     confirm_on_fresh_objects(search, seed)
             except Stopped as stopped:
                 self.doubt, self.too_large = str(stopped), isinstance(stopped, TooLarge)

@@ -109,6 +109,9 @@ class Search:
             return None
         stuck, certain = self._progress.verdict()
         self.progress_in_doubt = not certain
+        if self._symmetry:
+            # Looking beyond a cap takes steps that have not been verified yet.
+            self._symmetry.verify()
         return None if stuck is None else Failure(self._moves(stuck), doomed=True)
 
     def _hashes(self, states: Array) -> Array:
