@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 Search = Callable[..., "Verdict"]
 _OPTIONS = ("seconds", "seed")
+_SEARCHES = pytest.StashKey[int]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -90,7 +91,9 @@ def _fail(report: str) -> None:
 
 
 def _folder(request: pytest.FixtureRequest) -> Path:
-    test = request.node.nodeid.partition("::")[2].replace("::", ".")
+    """Each search of a test has a folder of its own."""
+    searches = request.node.stash[_SEARCHES] = request.node.stash.get(_SEARCHES, 0) + 1
+    test = request.node.nodeid.partition("::")[2].replace("::", ".") + (f"-{searches}" if searches > 1 else "")
     return request.path.parent / str(request.config.getini("coordsim_failures")) / request.path.stem / _safe(test)
 
 

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis.database import InMemoryExampleDatabase
 
 import coordsim
+from commands import command
 from coordsim import InputError, Model, ModelError, strategies
 from coordsim.drivers.fuzz.fuzzer import Fuzzer
 from coordsim.drivers.fuzz.machines import Objects, Tables
@@ -18,6 +19,7 @@ from coordsim.services.changes import Landed
 from coordsim.studies.cases import Case
 from coordsim.studies.examples import Memory
 from coordsim_protocols.claim.compare_and_swap import CompareAndSwap
+from coordsim_protocols.claim.lease import Lease
 from fuzz import toys
 
 LANES = {
@@ -219,3 +221,24 @@ def test_the_worst_case_is_worse_than_most_and_can_be_run_again(monkeypatch, tmp
 def test_bad_options_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         coordsim.fuzz("tiny", **options)
+
+
+def test_a_lease_that_is_renewed_for_ever_is_found_on_the_clock(monkeypatch, tmp_path):
+    class Forgetful(Lease):
+        async def recover(self, agent):
+            pass
+
+    monkeypatch.setattr("coordsim.studies.searching.BATCHES", 75)
+    options = {"claim": Forgetful(), "settings": {"budget.crash": 1}}
+    verdict = coordsim.fuzz("tiny", **options)
+    assert (verdict.counterexample.kind, verdict.trace[-1]["actor"]) == ("livelock", "agent-1/heartbeat")
+    assert [step["fault"] for step in verdict.trace if step["fault"]] == ["crash"]
+    verdict.save(tmp_path / "stall.json")
+    assert coordsim.replay(tmp_path / "stall.json", "tiny", **options).trace == verdict.trace
+
+
+def test_the_command_prints_json_or_a_diagram_and_saves(tmp_path):
+    ended = command("fuzz", "incidents/lost-message", "--json", "--save", tmp_path / "failure.json")
+    assert ended.status == 1
+    assert {"verdict", "invariant", "trace", "steps", "seconds", "runs"} <= set(ended.json)
+    assert command("replay", tmp_path / "failure.json", "--mermaid").out.startswith("sequenceDiagram\n")

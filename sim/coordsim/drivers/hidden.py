@@ -11,13 +11,12 @@ import sys
 import sysconfig
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import date
 from functools import cache, cached_property, partial
 from inspect import getattr_static
 from io import IOBase
 from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, Self
 
 from coordsim.kernel.blame import Blamed, Line, blame
 from coordsim.kernel.events import Monitor, Value
@@ -25,6 +24,10 @@ from coordsim.kernel.frozen import Constant
 from coordsim.kernel.model import Model
 from coordsim.kernel.services import Service
 
+UNREPEATABLE = (
+    "a run went differently when it was repeated, so the model has hidden state: "
+    "`random`, a clock, a file or something else that changes outside its services"
+)
 _RANDOM = "draws from `random`{}, which is hidden state: no run could be repeated. Use `choose` or `chance`"
 _CLOCK = "reads the clock{}, which is hidden state: no run could be repeated. Use `sleep`, `timeout` or a timer"
 _CHANGES = (
@@ -39,19 +42,12 @@ _COLLECTIONS = (list, tuple, set, frozenset, deque, bytearray)
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
-@contextmanager
-def no_hidden_state(model: Model) -> Iterator["Watch"]:
-    """Raise a `ModelError` at the user's line, at once or as the block ends, if the model has hidden state.
+def no_hidden_state(model: Model) -> "Watch":
+    """A context that raises a `ModelError` at the user's line, at once or as it ends, if the model has hidden state.
 
     That error replaces any other from the block, because it is the likelier cause.
     """
-    watch = Watch(model)
-    try:
-        yield watch
-    except Exception:
-        watch.confirm()
-        raise
-    watch.confirm()
+    return Watch(model)
 
 
 class Reference(Value):
@@ -80,6 +76,12 @@ class Watch:
         self._pending: deque[tuple[Any, str, Line | None]] = deque((root, "", None) for root in roots)
         while self._pending:
             self._visit(*self._pending.popleft())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.confirm()
 
     def confirm(self) -> None:
         """Raise if anything has changed since the watch began."""

@@ -54,7 +54,7 @@ def _reached(coverage: "Coverage") -> list[str]:
     if coverage.faults:
         lines.append(f"Faults struck: {_counts(coverage.faults)}.")
     if coverage.no_site:
-        lines.append(f"Faults with no site in this protocol: {', '.join(coverage.no_site)}.")
+        lines.append(f"Faults with no site found in this protocol: {', '.join(coverage.no_site)}.")
     if coverage.sometimes:
         lines.append(f"Sometimes reached: {_counts(coverage.sometimes)}.")
     if coverage.branches:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from coordsim.kernel import Value
 from coordsim.studies.scenario import Scenario
-from coordsim.workloads.tasks import TaskId, Workload
+from coordsim.workloads.tasks import Task, TaskId, Workload
 
 Relation = Literal["conflict", "clash"]
 MOST_TASKS, MOST_AGENTS = 1000, 64
@@ -74,7 +74,7 @@ class Case(Value):
 
     def _workload(self, whole: Workload) -> Workload:
         kept = set(self.tasks or whole.tasks)
-        tasks = []
+        tasks: list[Task] = []
         for task in (each for each in whole.tasks.values() if each.id in kept):
             needs = tuple(each for each in task.depends_on if each in kept and (task.id, each) not in self.freed)
             files = task.files if self.related is None else self._files(task.id, len(tasks) + 1)

@@ -37,28 +37,24 @@ def fuzz(
     if seconds is not None and not (isinstance(seconds, int | float) and 0 < seconds < math.inf):
         raise InputError(f"seconds must be a number above 0, not {seconds!r}")
     loaded = load_scenario(scenario, **options)
-    deadline, most_harmed = None if seconds is None else started + seconds, None
-    if worst is not None:
-        from coordsim.studies.worst import find_worst
-
-        most_harmed = find_worst(loaded, worst, None if seconds is None else started + seconds / 2)
-    search = Search(loaded, deadline)
+    search, most_harmed = Search(loaded, None if seconds is None else started + seconds), None
     memory = None if database is None else Memory(database, loaded)
-    interrupted = False
-    try:
-        search.explore(chain(memory.recall() if memory else (), examples(loaded)))
-    except KeyboardInterrupt:
-        interrupted = True
-    except InputError:
-        search.watch.confirm()
-        raise
-    verdict = _verdict(search, interrupted)
-    if search.failures:
-        case, found = search.tell()
-        if memory:
-            memory.keep(case, frozenset(step.fault for step in found.steps if step.fault))
-        verdict = replace(verdict, verdict="violated", reason=found.message, counterexample=found, notes=[])
-        verdict = replace(verdict, scenario=case.of(loaded), case=case)
+    with search.watch:
+        try:
+            if worst is not None:
+                from coordsim.studies.worst import find_worst
+
+                most_harmed = find_worst(loaded, worst, None if seconds is None else started + seconds / 2)
+            search.explore(chain(memory.recall() if memory else (), examples(loaded)))
+            verdict = _verdict(search, interrupted=False)
+        except KeyboardInterrupt:
+            verdict, worst = _verdict(search, interrupted=True), None
+        if search.failures:
+            case, found = search.tell()
+            if memory:
+                memory.keep(case, frozenset(step.fault for step in found.steps if step.fault))
+            verdict = replace(verdict, verdict="violated", reason=found.message, counterexample=found, notes=[])
+            verdict = replace(verdict, scenario=case.of(loaded), case=case)
     if worst is not None and most_harmed is None:
         verdict.notes.append(f"There is no worst {worst}, because every timed run stalled.")
     return replace(verdict, seconds=time.monotonic() - started, worst=most_harmed)

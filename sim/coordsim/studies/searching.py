@@ -11,7 +11,7 @@ from coordsim.drivers.fuzz.fuzzer import Fuzzer
 from coordsim.drivers.fuzz.shrinking import Shrinker
 from coordsim.drivers.fuzz.timing import TimedFuzzer, rated
 from coordsim.drivers.fuzz.walking import Failure, Tally
-from coordsim.drivers.hidden import Watch
+from coordsim.drivers.hidden import UNREPEATABLE, Watch
 from coordsim.drivers.replay import Counterexample, replay
 from coordsim.errors import InputError, ModelError
 from coordsim.kernel import Finally
@@ -25,10 +25,6 @@ BATCH = 40_000
 BATCHES = 75
 """The size of a search with no time limit."""
 _NEW_CASE, _SHRINKING, _MOST_KEPT = 4000, 250_000, 200
-UNREPEATABLE = (
-    "a failing run went differently when it was repeated, so the model has hidden state: "
-    "`random`, a clock, a file or something else that changes outside its services"
-)
 
 
 class Search:
@@ -54,8 +50,7 @@ class Search:
 
     @property
     def is_over(self) -> bool:
-        budget = BATCH * BATCHES * (2 if self.tally.unstruck else 1)
-        spent = self.effort >= budget if self.deadline is None else time.monotonic() >= self.deadline
+        spent = self.effort >= BATCH * BATCHES if self.deadline is None else time.monotonic() >= self.deadline
         return spent or bool(self.failures)
 
     def explore(self, examples: Iterable[tuple[Case, frozenset[str], int]]) -> None:
@@ -84,6 +79,10 @@ class Search:
         """Shrink the failures, and confirm the most telling one on real objects."""
         self.deadline, self.effort = None, 0
         self._batch(self.whole, self.model.timed_only, frozenset(), -2, BATCH)
+        if self._times_too and all(failure.is_timed for _, failure in self.failures.values()):
+            # The same stall is shorter without its clock, if it does not need one.
+            for case, failure in list(self.failures.values()):
+                self._batch(case, False, failure.faults, -3, 3 * BATCH)
         ranked = sorted(self.failures.values(), key=lambda each: each[1].rank)
         rivals = [each for each in ranked[:3] if each[1].doomed == ranked[0][1].doomed]
         case, failure = min((self._shrink(*each) for each in rivals), key=lambda each: each[1].rank)
@@ -97,7 +96,6 @@ class Search:
                 moves += ending
             model = case.of(self.scenario).model()
             found = replay(model, moves, invariant=failure.invariant, loop=loop, doomed=failure.doomed).counterexample
-        self.watch.confirm()
         if found is None:
             raise ModelError(UNREPEATABLE)
         return case, found
@@ -137,7 +135,7 @@ class Search:
         self.cases.add(case)
         limit = fuzzer.effort + effort
         runs = fuzzer.runs(Random(f"{self.scenario.seed}/{salt}"), mix)
-        while (before := fuzzer.effort) < limit:
+        while (before := fuzzer.effort) < limit or (fuzzer.has_leads and not self.failures):
             failure = next(runs)
             self.effort += fuzzer.effort - before
             if failure:

@@ -28,12 +28,12 @@ _OF_A_TEAM = ("protocol", *SLOTS, "tasks", "task", "repo", "work", "team", "ci")
 class Tables(Settings):
     """The top level of a scenario."""
 
-    format: int = Field(FORMAT, ge=1, le=FORMAT)
+    format: int = Field(default=FORMAT, ge=1, le=FORMAT)
     description: str = ""
-    agents: int | None = Field(None, ge=1, le=MOST_AGENTS)
+    agents: int | None = Field(default=None, ge=1, le=MOST_AGENTS)
     seed: int = 0
     deadline: Duration | None = None
-    steps: int | None = Field(None, ge=1, le=1_000_000)
+    steps: int | None = Field(default=None, ge=1, le=1_000_000)
     """How many steps a fuzzed run takes before its faults stop. By default the search learns that."""
     protocol: Any = "safe"
     claim: Any = None

@@ -52,6 +52,11 @@ class Fuzzer:
         """All that has been spent on this model."""
         return self._objects.effort + (self._tables.effort if self._tables else 0) + self._searched
 
+    @property
+    def has_leads(self) -> bool:
+        """Whether the next run would strike a kind of fault for the first time."""
+        return bool(self._walker.leads)
+
     def runs(self, dice: Random, mix: frozenset[str]) -> Iterator[Failure | None]:
         """Make one run after another, and give how each failed."""
         walker, tally = self._walker, self._walker.tally

@@ -9,8 +9,10 @@ from contextlib import contextmanager
 from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
+from coordsim.drivers.hidden import UNREPEATABLE
 from coordsim.drivers.space import Edge, Effect, Space
 from coordsim.drivers.stepwise import Stepwise
+from coordsim.errors import ModelError
 from coordsim.kernel.blame import blaming
 from coordsim.kernel.events import Event, Finally, Value
 from coordsim.kernel.model import Model
@@ -38,9 +40,8 @@ class Machine:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.lanes = [*model.actors, *model.services]
-        self.promised = [
-            name for name, each in model.invariants.items() if isinstance(each, Finally) and name not in model.waived
-        ]
+        self.goals = [name for name, each in model.invariants.items() if isinstance(each, Finally)]
+        self.promised = [name for name in self.goals if name not in model.waived]
         self.effort = 0.0
 
     @contextmanager
@@ -59,18 +60,25 @@ class Machine:
     def make(self, chosen: Any) -> None:
         raise NotImplementedError
 
-    def owing(self) -> int:
+    def repeat(self, move: Move) -> None:
+        """Make a move that an earlier run made at this point."""
+        raise NotImplementedError
+
+    def owing(self, waived_too: bool = False) -> int:
         """Zero if no promised `Finally` is owed anything, and otherwise a measure of how much is."""
         raise NotImplementedError
 
     def debts(self) -> list[Finding]:
         raise NotImplementedError
 
-    def last_lane(self) -> int:
-        """The lane that moved last."""
+    def taken(self) -> list[Offer]:
+        """The offers that this run has taken."""
         raise NotImplementedError
 
     def moves(self) -> list[Move]:
+        return [offer.move for offer in self.taken()]
+
+    def last_lane(self) -> int:
         raise NotImplementedError
 
     def events(self) -> list[Event]:
@@ -83,7 +91,7 @@ class Objects(Machine):
     @contextmanager
     def running(self) -> Iterator[None]:
         self.effort += REAL_START * (len(self.lanes) + len(self.model.invariants))
-        self._path: list[Move] = []
+        self._path: list[Offer] = []
         self._offers: dict[str, list[Offer]] = {}
         self._mover = ""
         with (
@@ -91,7 +99,6 @@ class Objects(Machine):
             blaming(lambda: each.stack() if (each := run.threads.get(self._mover)) else []),
         ):
             self.run, self.findings = run, run.world.findings
-            self._goals: list[Any] = [run.world.invariants[name] for name in self.promised]
             yield
 
     def advance(self, order: Sequence[int], turn: int) -> int:
@@ -118,7 +125,7 @@ class Objects(Machine):
     def make(self, chosen: Offer) -> None:
         move = chosen.move
         self._mover = move.actor
-        self._path.append(move)
+        self._path.append(chosen)
         self.effort += REAL_STEP
         self.run.make(chosen)
         if isinstance(move.branch, str):
@@ -126,16 +133,22 @@ class Objects(Machine):
         else:
             self._offers.pop(move.actor, None)
 
-    def owing(self) -> int:
-        return sum([len(goal.owed()) for goal in self._goals])
+    def repeat(self, move: Move) -> None:
+        if (offer := self.run.find(move)) is None:
+            raise ModelError(UNREPEATABLE)
+        self.make(offer)
+
+    def owing(self, waived_too: bool = False) -> int:
+        invariants: Any = self.run.world.invariants
+        return sum([len(invariants[name].owed()) for name in (self.goals if waived_too else self.promised)])
 
     def debts(self) -> list[Finding]:
         return self.run.world.owed()
 
     def last_lane(self) -> int:
-        return self.lanes.index(self._path[-1].actor)
+        return self.lanes.index(self._path[-1].move.actor)
 
-    def moves(self) -> list[Move]:
+    def taken(self) -> list[Offer]:
         return self._path
 
     def events(self) -> list[Event]:
@@ -247,8 +260,17 @@ class Tables(Machine):
             self._row[-1] = self.space.spend(self._row[-1], fault)
         self._watch(chosen.events)
 
-    def owing(self) -> int:
-        return self._joint.owing
+    def repeat(self, move: Move) -> None:
+        column, menus = self._menus[self.lanes.index(move.actor)]
+        menu = menus[self._row[column]]
+        options = [option for _, option in menu.faults] if move.fault else menu.turns[0]
+        outcomes = (table[key(self._row)] for key, table, _ in options)
+        if (outcome := next((each for each in outcomes if each and each.offer.move == move), None)) is None:
+            raise ModelError(UNREPEATABLE)
+        self.make(outcome)
+
+    def owing(self, waived_too: bool = False) -> int:
+        return len(self._joint.debts) if waived_too else self._joint.owing
 
     def debts(self) -> list[Finding]:
         return self._joint.debts
@@ -256,8 +278,8 @@ class Tables(Machine):
     def last_lane(self) -> int:
         return self.lanes.index(self._path[-1].offer.move.actor)
 
-    def moves(self) -> list[Move]:
-        return [outcome.offer.move for outcome in self._path]
+    def taken(self) -> list[Offer]:
+        return [outcome.offer for outcome in self._path]
 
     def events(self) -> list[Event]:
         events = self.space.events

@@ -35,6 +35,8 @@ def rated(model: Model) -> frozenset[str]:
 class TimedFuzzer:
     """Stands in for a `Fuzzer`. It takes no notice of a mix of faults."""
 
+    has_leads = False
+
     def __init__(self, model: Model, tally: Tally, observe: Callable[[list[Event]], None] | None = None) -> None:
         self.model, self.tally, self._observe = model, tally, observe
         self.effort = 0.0
@@ -97,7 +99,7 @@ class _OneFault(Dice):
         # These two are spells and drifts in a timed run, not single strikes.
         kinds = sorted({*Budget(model.faults, model.max_halts).kinds} - {EARLY_TIMER, RATE_LIMIT})
         kinds += [kind for kind in kinds if kind in ACTOR_FAULTS]
-        kind = dice.choice(kinds) if kinds and span is not None else None
+        kind = dice.choice(kinds) if kinds and span is not None and dice.random() < 0.85 else None
         super().__init__(seed, {kind: 1} if kind else {})
         victims = [actor.name for actor in model.actors.values() if kind in actor.faults]
         self._due = {dice.choice(victims): dice.randint(1, max(1, span or 0))} if victims else {}

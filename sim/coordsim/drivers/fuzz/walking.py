@@ -9,20 +9,27 @@ work must finish.
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from random import Random
 from typing import Literal
 
 from coordsim.drivers.fuzz.machines import FOUND, GO_ON, STUCK, Machine
-from coordsim.kernel.events import Finally, Value
-from coordsim.kernel.faults import Budget
+from coordsim.kernel.events import Value
+from coordsim.kernel.faults import CALL_FAULTS, MESSAGE_FAULTS, Budget
 from coordsim.kernel.model import Model
 from coordsim.kernel.moves import Move
+from coordsim.kernel.requests import Target
+from coordsim.kernel.world import rules
 
 USUAL_STEPS = 50
 POOL = 256
 """Each step takes its order of lanes and its branch from pools of this size, which is quicker than shuffling."""
 _CHANGE_POINTS = (0, 1, 1, 2, 2, 3, 5, 9)
+_LONGER = (100, 100, 100, 100, 400, 400, 400, 3000)
+"""A few runs go on for this many more steps, in case something wears out."""
 _AFTERMATH = 12
+_STALL = 10_000
+_CALL_FAULTS = frozenset((*CALL_FAULTS, *MESSAGE_FAULTS))
 
 
 class Failure(Value):
@@ -45,7 +52,11 @@ class Failure(Value):
     @property
     def rank(self) -> tuple[bool, int]:
         """The lower, the more telling: a wrong step before a lack of progress, then few steps and few faults."""
-        return self.doomed, len(self.moves) + 3 * sum(bool(move.fault) for move in self.moves)
+        strikes = [place for place, move in enumerate(self.moves, 1) if move.fault]
+        if self.doomed and self.is_timed:
+            # Every stall is long, and its story ends soon after its last fault.
+            return True, _STALL + max(strikes, default=0)
+        return self.doomed, len(self.moves) + 3 * len(strikes)
 
 
 @dataclass
@@ -58,13 +69,11 @@ class Tally:
     """Runs that neither finished nor were shown to be unable to."""
     sites: set[str] = field(default_factory=set)
     """The kinds of fault that could have struck somewhere."""
+    preludes: dict[str, list[str]] = field(default_factory=dict)
+    """The faults that came before a kind first struck. It may have no site without them."""
     struck: Counter[str] = field(default_factory=Counter)
     reached: Counter[str] = field(default_factory=Counter)
     """Runs, by the `Sometimes` that they reached or the waived invariant that they broke."""
-
-    @property
-    def unstruck(self) -> set[str]:
-        return {kind for kind in self.sites if not self.struck[kind]}
 
 
 class _Ended(Exception):
@@ -92,7 +101,9 @@ class Walker:
         self.length = steps or USUAL_STEPS
         """About how many steps a run takes."""
         self.runs = 0
-        self._waives_a_goal = any(isinstance(model.invariants.get(name), Finally) for name in model.waived)
+        self._called: set[Target] = set()
+        self.leads: dict[str, list[Move]] = {}
+        """For each kind of fault that has a site and has yet to strike, the moves of a run up to such a strike."""
         lanes, dice = len(model.actors) + len(model.services), Random(0)
         self._patience = 200 + 40 * lanes
         self._orders = [dice.sample(range(lanes), lanes) for _ in range(POOL)]
@@ -108,7 +119,10 @@ class Walker:
         with machine.running():
             try:
                 self._heed()
-                self._roam(mix & self.kinds)
+                if self.leads:
+                    self._follow_lead()
+                else:
+                    self._roam(mix & self.kinds)
                 failure = self._finish()
             except _Ended as ended:
                 stuck = ended.how == "stuck"
@@ -117,6 +131,10 @@ class Walker:
         self.runs += 1
         self.tally.runs += 1
         self.tally.steps += self._at
+        if not self.kinds.isdisjoint(_CALL_FAULTS - self.tally.sites):
+            self._survey_calls()
+        for kind in [kind for kind in self.leads if self.tally.struck[kind]]:
+            del self.leads[kind]
         for name in self._reached:
             self.tally.reached[name] += 1
         return failure
@@ -125,7 +143,7 @@ class Walker:
         """The unfair part of a run, with its faults."""
         dice, random = self._dice, self._dice.random
         horizon = self.length if random() < 0.6 else 1 + int(self.length ** (0.4 + 0.6 * random()))
-        end = self.steps or (self.length * 8 if random() < 0.03 else self.length)
+        end = self.steps or self.length + (dice.choice(_LONGER) if random() < 0.03 else 0)
         turns = self._turns if random() < 0.7 else dice.choice(self._stubborn)
         orders, marks = self._orders, [(end, False)]
         if random() < 0.6:
@@ -136,20 +154,49 @@ class Walker:
             strikes = self.most_faults if random() < 0.5 else dice.randint(1, self.most_faults)
             marks += [(int(random() * horizon), True) for _ in range(strikes)]
         self._surveying = bool(self.kinds) and self.runs % 16 == 0
-        due = sorted(self.tally.unstruck) if mix and random() < 0.5 else []
+        due: list[str] = []
         eagerness = 1 if not mix else dice.choice((1, 0.5, 0.2))
         for mark, is_fault in sorted(marks):
             while (due or self._surveying) and self._at < min(mark, end):
-                if self._surveying and (unseen := self.kinds - self.tally.sites):
-                    self.tally.sites.update(kind for kind, _ in self._machine.faults(unseen))
+                if self._surveying:
+                    self._survey()
                 if not (due and random() < eagerness and self._strike(due)):
                     self._go(self._at + 1, orders, turns, due)
             self._go(min(mark, end), orders, turns, due)
             if is_fault:
-                due.append(self._next_fault(mix))
+                due.append(kind := self._next_fault(mix))
+                due += self.tally.preludes.get(kind, ()) if random() < 0.5 else ()
             elif self._priorities and self._at:
                 self._demote(self._machine.last_lane())
         self._priorities = []
+
+    def _survey(self) -> None:
+        if unseen := self.kinds - self.tally.sites:
+            for kind, _ in self._machine.faults(unseen):
+                self.tally.sites.add(kind)
+                self.leads[kind] = list(self._machine.moves())
+
+    def _survey_calls(self) -> None:
+        """Surveys are samples and would miss a rare call, so every call is looked at when it is first made."""
+        offers, left = self._machine.taken(), self.most_faults
+        if {offer.call[0] for offer in offers if offer.call} <= self._called:
+            return
+        for place, offer in enumerate(offers):
+            if left and offer.call and (called := offer.call[0]) not in self._called:
+                self._called.add(called)
+                kinds = self.kinds.intersection(rules(self.model, called.service, called.method).faults)
+                self.leads |= {kind: self._machine.moves()[:place] for kind in sorted(kinds - self.tally.sites)}
+            left -= bool(offer.move.fault)
+
+    def _follow_lead(self) -> None:
+        """Go back to where a fault could have struck, so that none depends on luck to strike at all."""
+        kind, moves = self.leads.popitem()
+        for move in moves:
+            self._machine.repeat(move)
+            self.tally.struck.update([move.fault] if move.fault else [])
+        self._at, self._surveying = len(moves), False
+        if self._strike([kind]):
+            self.tally.preludes[kind] = [move.fault for move in moves if move.fault]
 
     def _next_fault(self, mix: frozenset[str]) -> str:
         """Mostly a kind that is known to have a site."""
@@ -203,7 +250,7 @@ class Walker:
 
     def _finish(self) -> Failure | None:
         """The fair part of a run. If the work is slow to finish, a search tells whether it ever can."""
-        machine = self._machine
+        machine, roamed = self._machine, self._at
         if machine.owing():
             for patience, states in ((self._patience, 300), (10 * self._patience, 10_000)):
                 if self._settles(machine.owing, patience):
@@ -213,12 +260,15 @@ class Walker:
             else:
                 self.tally.exhausted += 1
                 return None
-            self.length = (3 * self.length + self._at) // 4
             self._go(self._at + _AFTERMATH, self._orders, self._turns)
-        elif machine.promised:
-            self.length = max(USUAL_STEPS, self.length * 9 // 10)
-        if self._waives_a_goal and not self._settles(lambda: len(machine.debts()), self._patience):
+        if machine.goals != machine.promised and not self._settles(
+            partial(machine.owing, waived_too=True), self._patience
+        ):
             self._reached.update(debt.invariant for debt in machine.debts() if debt.invariant in self.model.waived)
+        if self._at > roamed:
+            self.length = (3 * self.length + self._at) // 4
+        elif machine.goals:
+            self.length = max(USUAL_STEPS, self.length * 9 // 10)
         return None
 
     def _settles(self, owing: Callable[[], int], patience: int) -> bool:
