@@ -9,6 +9,7 @@ from harness import show
 MODULES = [
     "timed",
     "scaling",
+    "systems",
     "agensh",
     "fuzzing",
     "checking",

@@ -11,7 +11,6 @@ from coordsim_protocols.integration.optimistic import OptimisticWrites
 from coordsim_protocols.integration.shared_workspace import SharedWorkspace
 from coordsim_protocols.systems.waivers import (
     LOSES_FALSE_DONE,
-    NEVER_EXPIRES,
     OVERWRITES,
     REDOES,
     TRUSTS_DONE,
@@ -23,7 +22,7 @@ AGENT_TEAM = Protocol(
     claim=TaskList(),
     handoff=NoHandoff(),
     integration=SharedWorkspace(),
-    waives=OVERWRITES | NEVER_EXPIRES,
+    waives=OVERWRITES,
 )
 SUBAGENTS = Protocol(
     description="Codex subagents: a parent waits for each wave of up to 6 children, who share its workspace.",
@@ -32,7 +31,6 @@ SUBAGENTS = Protocol(
     integration=SharedWorkspace(),
     waives=OVERWRITES
     | REDOES
-    | LOSES_FALSE_DONE
     | {"superseded-write-refused": "an overwritten task is given out again while a child may still be writing it"},
 )
 SWARM = Protocol(

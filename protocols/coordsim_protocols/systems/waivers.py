@@ -5,7 +5,10 @@ TRUSTS_DONE = {
     "dependencies-first": "a task that is falsely called done unblocks its dependents",
 }
 UNTESTED = TRUSTS_DONE | {"main-stays-green": "nothing tests two changes together before they land"}
-OVERWRITES = UNTESTED | {"landed-work-kept": "in one workspace, the later of two edits to the same lines wins"}
+OVERWRITES = UNTESTED | {
+    "landed-work-kept": "in one workspace, the later of two edits to the same lines wins",
+    "all-work-finishes": "a task that is overwritten or only called done may stay marked as completed",
+}
 REDOES = {"lands-once": "a task that has landed is done again if its agent crashes before recording that"}
 LOSES_FALSE_DONE = {"all-work-finishes": "a task that is falsely called done is never opened again"}
 NEVER_EXPIRES = {"all-work-finishes": "a claim never expires, so a task is lost with the agent who holds it"}
