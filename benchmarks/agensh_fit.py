@@ -91,9 +91,8 @@ def fit_all():
 
 
 def predict_times(pandoc):
-    print(
-        "\n| Agents | Minutes to 30%: published | Median | Quartiles | Runs in the published range |\n|--:|---|--:|---|--:|"
-    )
+    print("\n| Agents | Minutes to 30%: published | Median | Quartiles | Runs in the published range |")
+    print("|--:|---|--:|---|--:|")
     for agents, (after, by) in MINUTES_TO_30.items():
         passed = [simulated(agents, seed)[1][scores(pandoc, agents, seed) > 30] for seed in range(SEEDS)]
         times = sorted(each[0] if len(each) else np.inf for each in passed)

@@ -221,15 +221,16 @@ class Router(Service):
     @operation(uses=[Board])
     def post(self, note: Note, question: Question | None, ttl: str | None) -> Heard:
         """Post a note. The worker finds the answer to its question only if that is among the notes pushed to it."""
-        board, worker, pushes = self.peer(Board), note.author, self.settings.mid_turn
-        unread = board.append(note, ttl) if pushes else board.admit(note, ttl)
+        board, worker = self.peer(Board), note.author
         self.silent.discard(worker)
         if note.kind is NoteKind.CLAIM and note.topic:
             self.areas[worker] = note.topic
         elif note.kind is NoteKind.CLAIM or note.kind is NoteKind.PATCH_SUMMARY:
             self.areas.pop(worker, None)
-        if unread is None:
+        if not self.settings.mid_turn:
+            board.admit(note, ttl)
             return Heard(0, ())
+        unread = board.append(note, ttl)
         answer = question and board.find(*question)
         return Heard(board.settings.seconds(unread), self._direct(board, worker), bool(answer and answer.live))
 
@@ -244,7 +245,7 @@ class Router(Service):
         return Heard(board.settings.seconds(board.advance(worker)), self._direct(board, worker), answered)
 
     def _direct(self, board: Board, worker: str) -> tuple[Message, ...]:
-        """Retire a worker's direct messages, and add the newest claim on its area if that is another's."""
+        """Within a turn, retire a worker's direct messages. Add the newest claim on its area if that is another's."""
         messages: tuple[Message, ...] = ()
         if worker in self.pending and worker in self.sending:
             rows = self.pending.pop(worker)
@@ -252,7 +253,7 @@ class Router(Service):
             if posts := tuple([row for row in rows if not row[0].direct]):
                 self.pending[worker] = posts
         area = self.areas.get(worker)
-        claim = area and board.find(NoteKind.CLAIM, area)
+        claim = board.find(NoteKind.CLAIM, area) if area else None
         if claim and claim.claimant != worker and self.is_new(worker, rival := RivalClaim(claim.claimant, area)):
             messages += (rival,)
         return messages
