@@ -81,8 +81,10 @@ def _safety(study: "Comparison") -> Iterator[str]:
             yield f"{label} is UNSAFE: timed runs kept every promise, but fuzzing broke {safety.broken[0]}."
         elif safety.fuzzed and safety.fuzzed.verdict != "passed":
             yield f"Fuzzing {label} was inconclusive: {safety.fuzzed.reason.rstrip('.')}."
-        for name, reason in safety.waived.items():
-            yield f"{label} waives {name}: {reason.rstrip('.')}."
+    for name, reason in dict.fromkeys(waiver for each in study.safety.values() for waiver in each.waived.items()):
+        labels = [label for label, safety in study.safety.items() if safety.waived.get(name) == reason]
+        who = "Every variant" if len(labels) == len(study.safety) > 1 else listed(labels)
+        yield f"{who} waive{'' if 1 < len(labels) < len(study.safety) else 's'} {name}: {reason.rstrip('.')}."
 
 
 def _stalls(study: "Comparison") -> Iterator[str]:
