@@ -54,8 +54,9 @@ def differences(
             _remark(ax, place, f"{'+' * (gap.mean > 0)}{amount(metric, gap.mean)}, {gap.verdict}")
     measure(ax.xaxis, metric, f"difference in {metric_name(metric)}")
     name = cells_name(study, first, [(first, size) for size in sizes])
-    note = f"Paired by seed, over {counted(len(study.seeds), 'seed')}. The intervals all hold at once, at 95%."
-    return finish(ax, f"Difference from {name}{at_size(sizes)}", note)
+    note = f"The baseline is {name}{at_size(sizes)}. Paired over {counted(len(study.seeds), 'seed')}. "
+    note += "The intervals all hold at once, at 95%."
+    return finish(ax, f"{metric_name(metric, capital=True)}, less the baseline's", note)
 
 
 def _whisker(ax: Axes, place: int, value: "Row | Difference", style: Mapping[str, Any]) -> None:

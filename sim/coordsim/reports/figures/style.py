@@ -51,7 +51,7 @@ def canvas(ax: Axes | None, height: float = 4.6, width: float = WIDTH, grid: Any
 
 def finish(ax: Axes, title: str, note: str = "", legend: Legend = (), above: int = 0) -> Axes:
     """Add the title and a note on how to read the figure, `above` points higher, and the legend. Call it last."""
-    inches = ax.get_window_extent().width / ax.figure.dpi
+    inches = _room_for_a_title(ax)
     note = wrapped(note, round(inches * 15), 5)
     pad = above + 8 + 12 * len(note.splitlines())
     ax.set_title(wrapped(title, round(inches * 10)), loc="left", size=11.5, weight="bold", pad=pad, y=1)
@@ -63,6 +63,13 @@ def finish(ax: Axes, title: str, note: str = "", legend: Legend = (), above: int
         # Users' names are not formulas, whatever dollar signs they hold.
         text.set(parse_math=False, usetex=False)
     return ax
+
+
+def _room_for_a_title(ax: Axes) -> float:
+    """In inches. Once the figure is laid out, long labels on the left will have pushed the Axes to the right."""
+    lines = [line for label in ax.get_yticklabels() for line in label.get_text().splitlines()]
+    labels = max(map(len, lines), default=0) * SMALL / 120
+    return max(2, ax.get_window_extent().width / ax.figure.dpi - max(0, labels - 1.5))
 
 
 def _add_legend(ax: Axes, legend: Legend) -> None:
@@ -84,7 +91,7 @@ def rows_canvas(ax: Axes | None, labels: Sequence[str]) -> Axes:
     ax = canvas(ax, 1.7 + max(2, len(labels)) * (0.11 + _LINE_HEIGHT * max(1, lines * 0.8)), grid="x")
     ax.set_yticks(range(len(labels)), labels)
     ax.set_ylim(max(1, len(labels)) - 0.4, -0.6)
-    ax.tick_params(axis="y", length=0)
+    ax.tick_params(axis="y", length=0, pad=8)
     return ax
 
 
