@@ -124,6 +124,11 @@ def test_a_named_policy_replaces_the_files_settings_and_set_refines_them():
     assert coordsim.load_scenario("team.toml", protocol="safe").protocol.claim == Lease()
 
 
+def test_naming_kinds_of_fault_drops_a_total_that_was_about_all_kinds():
+    faults = coordsim.load_scenario("tiny", settings={"budget.crash": 1, "budget.early_timer": 1}).model().faults
+    assert (faults.budget, faults.total) == ({"crash": 1, "early_timer": 1}, None)
+
+
 def test_a_task_file_is_found_beside_its_scenario():
     Path("team").mkdir()
     Path("team/tasks.csv").write_text("id,depends_on,duration\na,,10m\nb,a,5m\n")

@@ -70,6 +70,10 @@ def change(config: Config, changes: Mapping[str, Any]) -> Config:
     changed = dict(config)
     if "protocol" in changes:
         changed = {key: value for key, value in config.items() if key not in SLOTS}
+    # A total that stands alone is about all kinds of fault, so it goes when the user picks the kinds.
+    budget = config.get("budget")
+    if isinstance(budget, dict) and set(budget) == {"total"} and any(key.startswith("budget.") for key in changes):
+        changed.pop("budget")
     for key, value in sorted(changes.items(), key=lambda item: "." in item[0]):
         changed = _with(changed, key.strip().split("."), value, key)
     return changed
