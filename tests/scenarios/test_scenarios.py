@@ -115,6 +115,11 @@ def test_a_file_runs_code_only_when_the_user_allows_or_names_it(naming):
     assert command("run", "team/team.toml", "--claim", "team/mine.py:Mine").status == 0
 
 
+def test_a_model_named_on_the_command_line_needs_no_permission():
+    Path("own.py").write_text("from coordsim_protocols.classics.two_phase_commit import two_phase_commit as model")
+    assert command("run", "own.py:model", "--agents", 2, "--json").json["outcome"] == "deadline"
+
+
 def test_a_named_policy_replaces_the_files_settings_and_set_refines_them():
     Path("team.toml").write_text('[claim]\nttl = "7m"\nheartbeats = 5')
     assert coordsim.load_scenario("team.toml", settings={"claim.ttl": "9m"}).protocol.claim == Lease(

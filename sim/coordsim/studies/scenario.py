@@ -63,7 +63,8 @@ def load_scenario(source: "Source | Scenario", **options: Unpack[Options]) -> "S
         return source.but(changes)
     changed = tables.change(config, changes)
     if isinstance(source, str | Path) and not named.get("allow_code"):
-        tables.refuse_code(changed, tables.change({}, changes), name)
+        typed = {"model": name} if ".py:" in name else {}
+        tables.refuse_code(changed, tables.change(typed, changes), name)
     return Scenario(changed, name)
 
 
