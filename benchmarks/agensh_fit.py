@@ -109,6 +109,9 @@ def predict_1024(pandoc):
     print(
         f"\n1,024 agents: published {PANDOC_AT_1024}, line {straight:.2f}, model {mean:.2f} ({low:.2f} to {high:.2f})"
     )
+    for seed in range(LARGE_SEEDS):
+        missing = sorted(set(range(1, 11)) - set(simulated(1024, seed)[0]))
+        print(f"seed {seed}: {scores(pandoc, 1024, seed)[-1]:.1f}; of the ten best tasks, {missing} never land")
     for metric in ("board_notes", "merges_attempted", "conflicts", "tasks_done"):
         mean, low, high = estimate([simulated(1024, seed)[2][metric] for seed in range(LARGE_SEEDS)])
         print(f"{metric}: {mean:,.0f} ({low:,.0f} to {high:,.0f})")
