@@ -1,0 +1,67 @@
+"""Runs the examples of one page, in order, in the current folder: `python examples.py PAGE [--rewrite]`.
+
+A block whose first line is a comment naming a file, or whose fence has `title="FILE"`, is saved under that name.
+Other `python` blocks are executed. In a `console` block each `$` line is run, and the lines under it must be among
+those that it prints, numbers aside. `--rewrite` puts in what was printed, unless `...` marks an excerpt.
+"""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+BLOCK = re.compile(r'^```(\w*)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
+NAMED = re.compile(r"# ([\w./-]+\.\w+)\n")
+
+
+def outline(line: str) -> str:
+    """A line without what varies between machines: its numbers, their units and its spacing."""
+    return re.sub(r"\d[\d,.]*(e[-+]\d+)?\s?(ms|[smhkM])?\b|\s+|\S*/", "", line)
+
+
+def run_console(block: str, rewrite: bool) -> str:
+    sessions = []
+    for session in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
+        words, _, shown = re.split(r"(?<!\\)(\n)", session, maxsplit=1)
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        ran = subprocess.run(["bash", "-c", words], capture_output=True, text=True, env=os.environ | {"PATH": path})
+        printed = ran.stdout + (ran.stderr if ran.returncode == 2 else "")
+        if ran.returncode not in (0, 1, 3) and not shown.startswith("error:"):
+            sys.exit(f"$ {words}\n{ran.stdout}{ran.stderr}")
+        lines = [line for line in shown.splitlines() if "..." not in line]
+        if rewrite and shown.strip() and "..." not in shown:
+            shown = printed.rstrip() + shown[len(shown.rstrip()) :]
+        else:
+            # Another version of Hypothesis may find another counterexample, so only a fuzzer's verdict is held.
+            held = lines[:1] if words.startswith(("coordsim fuzz", "coordsim replay")) else lines
+            outlines = set(map(outline, (printed + ran.stderr).splitlines())) | {""}
+            if missing := [line for line in held if outline(line) not in outlines]:
+                sys.exit(f"$ {words}\ndid not print {missing[0]!r}, but:\n{ran.stdout}{ran.stderr}")
+        sessions.append(f"$ {words}\n{shown}")
+    return "".join(sessions)
+
+
+def run_page(page: Path, rewrite: bool) -> None:
+    sys.path.insert(0, "")
+    scope = {"__name__": "__main__"}
+
+    def run_block(found: re.Match) -> str:
+        language, title, block = found.groups()
+        if name := title or ((named := NAMED.match(block)) and named[1]):
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            Path(name).write_text(block)
+        elif language == "python":
+            blank_lines = "\n" * found.string.count("\n", 0, found.start(3))
+            exec(compile(blank_lines + block, page, "exec"), scope)
+        elif language == "console":
+            return f"```console\n{run_console(block, rewrite)}```"
+        return found[0]
+
+    text = BLOCK.sub(run_block, page.read_text())
+    if rewrite:
+        page.write_text(text)
+
+
+if __name__ == "__main__":
+    run_page(Path(sys.argv[1]), "--rewrite" in sys.argv)
