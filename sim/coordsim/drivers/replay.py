@@ -113,7 +113,7 @@ def replay(
             if offer is None or (faults_on is None and not run.may_take(offer)):
                 return Replayed(None, doubt or _strays(told, move, f"cannot do {saved}"), place)
             step = run.take(offer)
-            now = _tell(step)
+            now = _tell(step, model)
             if actions and now.action != saved and not doubt:
                 doubt = _strays(told, move, f"does {now.action} where it did {saved}")
             told.append(now)
@@ -138,12 +138,12 @@ def _strays(told: list[Told], move: Move, how: str) -> str:
     return f"the code no longer follows the saved decisions: at step {number}, {move.actor} {how}"
 
 
-def _tell(step: Step) -> Told:
+def _tell(step: Step, model: Model) -> Told:
     offer, action = step.offer, wording.action(step)
     quiet = isinstance(step.request, FaultPoint) and not (offer.move.fault or step.events)
     service = offer.call[0].service if offer.call else ""
     line = None if step.line and step.line.file.startswith(str(KERNEL)) else step.line
-    return Told(offer.move, action, action + wording.outcome(step), step.events, line, service, quiet)
+    return Told(offer.move, action, action + wording.outcome(step, model), step.events, line, service, quiet)
 
 
 def _waiting(run: Stepwise) -> tuple[tuple[str, str, Line | None], ...]:

@@ -7,6 +7,7 @@ from msgspec import Struct, structs
 
 from coordsim.drivers.stepwise import Step
 from coordsim.kernel.faults import EARLY_TIMER, LATE, LOST, RATE_LIMIT, REORDERED, REPEATED, UNCONFIRMED, Struck
+from coordsim.kernel.model import Model
 from coordsim.kernel.moves import RESTART, RESUME, branches
 from coordsim.kernel.requests import (
     IDLE,
@@ -75,9 +76,13 @@ def action(step: Step) -> str:
     return ", then ".join(parts)
 
 
-def outcome(step: Step) -> str:
-    """What came of the action, to be written after it."""
-    answered = step.offer.call and step.result is not None and type(step.result) is not Failure
+def outcome(step: Step, model: Model) -> str:
+    """What came of the action, to be written after it. None is an answer only where an operation may give another."""
+    answered = False
+    if step.offer.call and type(step.result) is not Failure:
+        called = step.offer.call[0]
+        gives = getattr(model.services[called.service], called.method).__annotations__.get("return")
+        answered = step.result is not None or gives not in (None, "None")
     effect = _EFFECTS.get(step.offer.move.fault or "")
     return (f" -> {spoken(step.result)}" if answered else "") + (f": {effect}" if effect else "")
 

@@ -35,6 +35,8 @@ def replay(file: AnyPath, scenario: "Source | Scenario | None" = None, **options
     if scenario is not None:
         loaded = saved.case.of(loaded).but({"seed": saved.scenario.get("seed", 0)})
     model = loaded.model()
+    if scenario is None:
+        loaded.name = saved.name  # Only now, so that an error in the scenario names the file.
     with no_hidden_state(model):
         result = _replayed(model, saved)
     found, doubt = result.counterexample, result.doubt
@@ -74,9 +76,7 @@ def _own_scenario(saved: SavedFailure, where: str, options: dict[str, Any]) -> S
         tables.refuse_code(config, tables.change({"invariants": invariants}, named), where)
     rest: Any = {key: given[key] for key in ("agents", "seed", "repo") if key in given}
     added = [each for each in invariants if _resolved(each) not in in_file]
-    scenario = load_scenario(Scenario(config, where), invariants=added, **rest)
-    scenario.name = saved.name
-    return scenario
+    return load_scenario(Scenario(config, where), invariants=added, **rest)
 
 
 def _resolved(name: object) -> str | None:

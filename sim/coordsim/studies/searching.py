@@ -49,9 +49,8 @@ class Search:
         self._fuzzers: dict[tuple[Case, bool], Fuzzer | TimedFuzzer | None] = {}
 
     @property
-    def is_over(self) -> bool:
-        spent = self.effort >= BATCH * BATCHES if self.deadline is None else time.monotonic() >= self.deadline
-        return spent or bool(self.failures)
+    def _is_late(self) -> bool:
+        return self.deadline is not None and time.monotonic() >= self.deadline
 
     def explore(self, examples: Iterable[tuple[Case, frozenset[str], int]]) -> None:
         """Try examples until one fails or the budget is spent. The scenario as stated gets a fifth of it."""
@@ -59,9 +58,9 @@ class Search:
         case, mix, seed = self.whole, self.kinds, -1
         while True:
             self._batch(case, timed, mix, seed, BATCH)
-            if self._times_too and not self.is_over:
+            if self._times_too and not (self.failures or self._is_late):
                 self._batch(case, True, mix, seed, BATCH / 8)
-            if self.is_over:
+            if self.failures or self._is_late or (self.deadline is None and self.effort >= BATCH * BATCHES):
                 return
             case, mix, seed = next(pending)
             if (whole := self._fuzzer(self.whole, timed)) and whole.effort < self.effort / 5:
@@ -140,7 +139,7 @@ class Search:
             self.effort += fuzzer.effort - before
             if failure:
                 yield failure
-            if self.deadline is not None and time.monotonic() >= self.deadline:
+            if self._is_late:
                 return
 
     def _fuzzer(self, case: Case, timed: bool) -> Fuzzer | TimedFuzzer | None:
