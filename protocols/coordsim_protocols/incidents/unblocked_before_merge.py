@@ -9,16 +9,16 @@ A model of https://github.com/gastownhall/gastown/issues/1893, not a claim about
 from coordsim import Agent, Change, Model, Outcome, Sometimes, load_scenario, on
 from coordsim.services import MergeRefused
 from coordsim_protocols.claim.compare_and_swap import CompareAndSwap
-from coordsim_protocols.integration.queues import SerialQueue, queue
+from coordsim_protocols.integration.queues import SerialQueue, queue, verdicts
 
 
 class CloseOnSubmit(SerialQueue):
     """A merge queue whose authors close their tasks as soon as they have submitted."""
 
     async def integrate(self, agent: Agent, change: Change) -> Outcome:
-        await queue.submit(change)
+        await queue.submit(change, agent.name)
         await agent.tracker.close(change.task)
-        return await queue.verdict(change)
+        return await verdicts.hear(agent.name)
 
 
 class PrerequisiteIsSentBack(Sometimes):

@@ -7,6 +7,22 @@ from coordsim import Agent, Change, IntegrationPolicy, Outcome, Service, Table, 
 Batch = tuple[Change, ...]
 
 
+class Verdicts(Service):
+    """What each submitter waits to hear of. It is apart from the line, which halves the work of `check`."""
+
+    def __init__(self) -> None:
+        self.awaited: Table[str, Change] = Table()
+        self.answers: Table[str, Outcome] = Table()
+
+    @operation(when=lambda self, submitter: submitter in self.answers, keyed=True)
+    def hear(self, submitter: str) -> Outcome:
+        return self.answers.pop(submitter)
+
+    def on_crash(self, actor: str) -> None:
+        self.awaited.pop(actor, None)
+        self.answers.pop(actor, None)
+
+
 class Line(Service):
     """What authors see of a merge queue."""
 
@@ -14,24 +30,24 @@ class Line(Service):
 
     def __init__(self) -> None:
         self.waiting: deque[Change] = deque()
-        self.verdicts: Table[Change, Outcome | None] = Table()
-        """None while a change is in the queue."""
+        self.submitters: Table[Change, frozenset[str]] = Table()
+        """Of each change that has no verdict yet."""
 
-    @operation
-    def submit(self, change: Change) -> None:
-        if change not in self.verdicts:
-            self.verdicts[change] = None
+    @operation(uses=[Verdicts])
+    def submit(self, change: Change, submitter: str) -> None:
+        if change not in self.submitters:
             self.waiting.append(change)
-
-    @operation(when=lambda self, change: self.verdicts.get(change), keyed=True)
-    def verdict(self, change: Change) -> Outcome:
-        outcome = self.verdicts.pop(change)
-        assert outcome
-        return outcome
+        self.submitters[change] = self.submitters.get(change, frozenset()) | {submitter}
+        self.peer(Verdicts).answers.pop(submitter, None)
+        self.peer(Verdicts).awaited[submitter] = change
 
     def answer(self, change: Change, outcome: Outcome) -> None:
-        self.verdicts[change] = outcome
-        self.wake(change)
+        verdicts = self.peer(Verdicts)
+        for submitter in sorted(self.submitters.pop(change)):
+            if verdicts.awaited.get(submitter) == change:
+                del verdicts.awaited[submitter]
+                verdicts.answers[submitter] = outcome
+                verdicts.wake(submitter)
 
 
 class Queue(Line):
@@ -47,26 +63,29 @@ class Queue(Line):
             self.batches.append(tuple([self.waiting.popleft() for _ in range(min(size, len(self.waiting)))]))
         return self.batches[0]
 
-    @operation
-    def settle(self, verdicts: tuple[tuple[Change, Outcome], ...], bisect: bool) -> None:
+    @operation(uses=[Verdicts])
+    def settle(self, judged: tuple[tuple[Change, Outcome], ...], bisect: bool) -> None:
         """Answer some changes of the front batch. The rest stay at the front, in two halves if `bisect`."""
-        answered = dict(verdicts)
+        answered = dict(judged)
         rest = tuple([change for change in self.batches.popleft() if change not in answered])
         half = len(rest) // 2 if bisect else 0
         self.batches.extendleft(batch for batch in (rest[half:], rest[:half]) if batch)
-        for change, outcome in verdicts:
+        for change, outcome in judged:
             self.answer(change, outcome)
 
 
-queue = handle(Queue)
+queue, verdicts = handle(Queue), handle(Verdicts)
 
 
 class Queued(IntegrationPolicy):
     """The author submits its change to a `Line`, and waits for the verdict."""
 
+    def install(self, team: Team) -> None:
+        team.service(Verdicts())
+
     async def integrate(self, agent: Agent, change: Change) -> Outcome:
-        await queue.submit(change)
-        return await queue.verdict(change)
+        await queue.submit(change, agent.name)
+        return await verdicts.hear(agent.name)
 
 
 class SerialQueue(Queued):
@@ -77,19 +96,20 @@ class SerialQueue(Queued):
         return 1
 
     def install(self, team: Team) -> None:
+        super().install(team)
         team.service(Queue())
         team.helper("merger", self.merge_front, program=True)
 
     async def merge_front(self, merger: Agent) -> None:
         batch = await queue.front(self.batch_size)
         build = await merger.test(*batch)
-        verdicts = [(change, Outcome.CONFLICT) for change in batch if change not in build.changes]
+        judged = [(change, Outcome.CONFLICT) for change in batch if change not in build.changes]
         if build.green and build.changes:
             outcomes = zip(build.changes, await merger.repo.merge_all(build.changes, build.head), strict=True)
-            verdicts += [(change, outcome) for change, outcome in outcomes if outcome is not Outcome.MOVED]
+            judged += [(change, outcome) for change, outcome in outcomes if outcome is not Outcome.MOVED]
         elif len(build.changes) == 1:
-            verdicts.append((build.changes[0], Outcome.RED))
-        await queue.settle(tuple(verdicts), not build.green)
+            judged.append((build.changes[0], Outcome.RED))
+        await queue.settle(tuple(judged), not build.green)
 
 
 class BatchQueue(SerialQueue):

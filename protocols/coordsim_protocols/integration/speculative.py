@@ -2,7 +2,7 @@
 
 from coordsim import Agent, Change, Outcome, Table, Team, Value, handle, operation, published
 from coordsim.services import Repository, Tracker
-from coordsim_protocols.integration.queues import Batch, Line, Queued
+from coordsim_protocols.integration.queues import Batch, Line, Queued, Verdicts
 
 
 class Window(Value):
@@ -42,7 +42,7 @@ class Pipeline(Line):
     def called_off(self, builder: str) -> None:
         """Blocks while a build is still wanted."""
 
-    @operation(uses=[Repository, Tracker], reliable=True)
+    @operation(uses=[Repository, Tracker, Verdicts], reliable=True)
     def report(self, builder: str, result: Outcome) -> None:
         if change := self.building.pop(builder, None):
             self.results[change] = result
@@ -93,6 +93,7 @@ class SpeculativeQueue(Queued):
     )
 
     def install(self, team: Team) -> None:
+        super().install(team)
         size = min(max(self.window, self.floor), self.ceiling or max(self.window, self.floor))
         team.service(Pipeline(Window(size, min(self.floor, size), self.ceiling)))
         authors = len(team.members) + len(team.helpers)
