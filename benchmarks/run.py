@@ -17,6 +17,7 @@ MODULES = [
     "importing",
     "profiling",
     "studies",
+    "reports",
     "startup",
 ]
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from matplotlib.axes import Axes
 
-from coordsim.reports.figures.scales import fit
+from coordsim.reports.figures.scales import fit, measure
 from coordsim.reports.figures.style import GREY, INK, SMALL, VERMILION, canvas, clipped, cross, finish, key, look
 from coordsim.reports.figures.variants import at_size, cells_name, variant_look
 from coordsim.reports.text import counted, metric_name
@@ -39,10 +39,15 @@ def _front(tuning: Tuning, ax: Axes) -> Axes:
             ax.plot([each.mean("tokens") for each in members], [each.mean(metric) for each in members], **style)
             legend.append((key(style), name if name == "the winner" else f"{name} ({len(members)})"))
     legend += [(key(cross()), f"STALLED, so not drawn ({len(stalled)})")] if stalled else []
-    fit(ax.xaxis, "tokens", (each.mean("tokens") for each in drawn))
-    fit(ax.yaxis, metric, (each.mean(metric) for each in drawn))
+    # The protocols near the front differ little, so these axes do not start at zero.
+    ax.margins(0.08)
+    ax.autoscale_view()
+    measure(ax.xaxis, "tokens")
+    measure(ax.yaxis, metric)
     _label_those_with_room(ax, [(clipped(e.name, 20), e.mean("tokens"), e.mean(metric)) for e in drawn if e.name])
-    note = "A point for each protocol that was tried: its means on the seeds of the search."
+    note = (
+        "A point for each protocol that was tried: its means in the search. One that is left out may have had one seed."
+    )
     return finish(ax, f"{metric_name(metric, capital=True)} against tokens", note, legend)
 
 
