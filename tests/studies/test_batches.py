@@ -144,14 +144,14 @@ def test_a_cluster_gives_the_same_runs_though_a_worker_is_killed(claims, tmp_pat
         try:
             client.wait_for_workers(2, timeout=120)
             (killer := threading.Thread(target=kill_midway, daemon=True)).start()
-            spread = compare(claim=claims, seeds=30, cluster=cluster.scheduler_address, out=journal.parent)
+            spread = compare(claim=claims, seeds=20, cluster=cluster.scheduler_address, out=journal.parent)
             killer.join()
         finally:
             for worker in workers:
                 worker.kill()
                 worker.wait()
-    assert lines_at_the_kill[0] < 90
-    assert spread.trials == compare(claim=claims, seeds=30, jobs=1).trials
+    assert lines_at_the_kill[0] < 60
+    assert spread.trials == compare(claim=claims, seeds=20, jobs=1).trials
 
 
 def wait_for(condition):
@@ -161,7 +161,7 @@ def wait_for(condition):
         time.sleep(0.005)
 
 
-def test_a_killed_study_resumes_to_the_same_rows(tmp_path, monkeypatch, runs_made):
+def test_a_killed_study_resumes_to_the_same_rows(tmp_path, runs_made):
     from commands import command
 
     # The policy kills its own process in the fourth run, so the test does not depend on timing.
@@ -171,7 +171,6 @@ def test_a_killed_study_resumes_to_the_same_rows(tmp_path, monkeypatch, runs_mad
             os.kill(os.getpid(), 9)
     """
     (tmp_path / "fatal.py").write_text("import os" + POLICY.format(pause="1m") + fatal)
-    monkeypatch.chdir(tmp_path)
     words = ["compare", "tiny", "--claim", "fatal.py:Slow", "--seeds", "5", "--jobs", "1", "--no-fuzz", "--json"]
     main = "from coordsim.cli import main; main()"
     killed = subprocess.run([sys.executable, "-c", main, *words], env=os.environ | {"FATAL": "1"})

@@ -18,11 +18,6 @@ def compare(scenario=SMALL, **options):
     return coordsim.compare(scenario, **{"jobs": 1, "seeds": 3, "fuzz": False} | options)
 
 
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def test_a_row_is_the_mean_of_the_runs_on_its_seeds():
     runs = [coordsim.run(SMALL, seed=seed).metrics["makespan_s"] for seed in (7, 8, 9)]
     (row,) = compare(seed=7).rows_of()
@@ -93,7 +88,7 @@ def test_seeds_are_added_until_the_wanted_precision():
 
 
 def test_safety_comes_from_timed_runs_and_from_fuzzing():
-    study = compare(independent(2), agents=2, claim=["compare-and-swap", "lease"], fuzz=True)
+    study = compare(independent(2, budget={"halt": 1}), agents=2, claim=["compare-and-swap", "lease"], fuzz=True)
     assert not study.safety["compare-and-swap"].violated
     assert [row.safety for row in study.rows_of()] == ["UNSAFE", "passed fuzz"]
     unfuzzed = compare(protocol=["naive", "safe"], agents=8)

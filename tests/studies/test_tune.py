@@ -5,7 +5,6 @@ import pytest
 import coordsim
 from commands import command
 from coordsim import InputError, assumed, work
-from coordsim.studies import searching
 from coordsim_protocols.claim.lease import Lease
 from studies.cases import independent
 
@@ -22,12 +21,6 @@ class Dawdling(Lease):
         await work(self.reading)
         await work(1 + abs(self.hurry - 3) * 600_000)
         return await super().next_claim(agent)
-
-
-@pytest.fixture(autouse=True)
-def _short_fuzzing(monkeypatch, tmp_path):
-    monkeypatch.setattr(searching, "BATCHES", 6)
-    monkeypatch.chdir(tmp_path)
 
 
 def small(**keys):

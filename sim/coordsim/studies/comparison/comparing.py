@@ -109,7 +109,7 @@ def _sharpened(study: Comparison, precision: float, pool: Pool) -> Comparison:
     """Stop on the intervals' width alone, never on what they show.
 
     Skewed runs that have missed their tail give an interval that is both narrow and wrong, and would be the first
-    to stop. So unless the precision is met by far, it must be met again on twice the seeds.
+    to stop. So unless the precision is met by far, it must be met again on three times the seeds.
     """
 
     def until_reached(study: Comparison, fewest: int) -> Comparison:
@@ -121,7 +121,7 @@ def _sharpened(study: Comparison, precision: float, pool: Pool) -> Comparison:
 
     study = until_reached(study, _FEWEST_TO_STOP)
     if study.precision_reached > precision / 3:
-        study = until_reached(study, 2 * len(study.seeds))
+        study = until_reached(study, 3 * len(study.seeds))
     return replace(study, precision=precision)
 
 
