@@ -1,7 +1,7 @@
 """Plants one-line faults in the safe policies and in the services that they rely on, and fuzzes each.
 
 Every mutant gets the same search: `fuzz tiny` with default settings, on the safe protocol that uses the line.
-A survivor is then given to `check`, which says whether the fault can do any harm within those bounds.
+A survivor is then given to `check`, which says whether the fault can break any invariant within those bounds.
 Run it as `python benchmarks/mutations.py [SEED ...]`.
 """
 
@@ -130,7 +130,7 @@ def score(seeds=(0,), say=lambda row: None) -> tuple[int, int, int]:
 
 def figures():
     found, harmful, harmless = score()
-    work = f"Planted faults found by `fuzz tiny` ({harmless} more are harmless at that size, by `check`)"
+    work = f"Planted faults found by `fuzz tiny` ({harmless} more break no invariant at that size, by `check`)"
     yield Figure(work, str(found), f"{harmful} planted", found / harmful, at_least=0.95)
 
 
@@ -140,4 +140,4 @@ if __name__ == "__main__":
     else:
         print("| Fault | Found | As | Most steps |\n|---|--:|---|--:|")
         totals = score([*map(int, sys.argv[1:])] or [0], lambda row: print(row, flush=True))
-        print("\nFound {} of {}. Not counted: {} that `check` shows to be harmless.".format(*totals))
+        print("\nFound {} of {}. Not counted: {} that `check` shows to break no invariant.".format(*totals))
