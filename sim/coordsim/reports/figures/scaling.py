@@ -88,7 +88,8 @@ def _draw(ax: Axes, study: "Comparison", metric: str, curves: list[_Curve], agai
         )
         ax.plot(xs, mean, clip_on=False, label=curve.name, **curve.style)
         unsafe = [place for place, (_, row) in enumerate(curve.points) if study.safety[row.label].broken]
-        ax.plot(xs, mean, markevery=unsafe, **curve.style | {"linestyle": "", "markerfacecolor": "white"})
+        hollow: dict[str, Any] = curve.style | {"linestyle": "", "markerfacecolor": "white"}
+        ax.plot(xs, mean, markevery=unsafe, **hollow)
         ax.fill_between(xs, low, high, color=curve.style["color"], alpha=min(0.16, 0.7 / len(curves)), linewidth=0)
         ax.vlines(xs, low, high, color=curve.style["color"], linewidth=0.8)
         cells = dict.fromkeys((row.label, row.agents) for _, row in curve.points)
