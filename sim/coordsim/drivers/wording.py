@@ -67,7 +67,7 @@ def action(step: Step) -> str:
     if isinstance(request, Choice):
         return f"chooses {spoken(offer.result)}"
     if isinstance(request, FaultPoint):
-        return f"meets {move.fault.replace('_', ' ')}" if move.fault else "meets no fault"
+        return f"goes wrong: {move.fault.replace('_', ' ')}" if move.fault else "nothing goes wrong"
     branch = request.branches[move.branch] if isinstance(request, Select) else request
     parts = [_called(offer.call)] if offer.call else []
     if isinstance(branch, Wait):

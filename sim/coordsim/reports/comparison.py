@@ -1,9 +1,9 @@
 """A comparison as text."""
 
-import textwrap
 from typing import TYPE_CHECKING
 
-from coordsim.reports.text import amount, columns, counted
+from coordsim.reports.inputs import how_tasks_were_read
+from coordsim.reports.text import amount, columns, counted, paragraphs
 
 if TYPE_CHECKING:
     from coordsim.studies.comparison.result import Comparison, Difference, Row
@@ -13,16 +13,13 @@ _ALSO = ("conflicts", "tokens")
 
 def describe_comparison(study: "Comparison") -> str:
     title = comparison_title(study)
-    parts = [title, columns(comparison_table(study)), paragraphs(study.conclusion), paragraphs(footnotes(study))]
+    notes = [*how_tasks_were_read(study.variants[0].scenario), *footnotes(study)]
+    parts = [title, columns(comparison_table(study)), paragraphs(study.conclusion), paragraphs(notes)]
     return "\n\n".join(filter(None, parts))
 
 
 def comparison_title(study: "Comparison") -> str:
     return f"{study.name}: {counted(len(study.variants), 'variant')}, each on {counted(len(study.seeds), 'seed')}"
-
-
-def paragraphs(sentences: list[str]) -> str:
-    return "\n".join(textwrap.fill(each, 110, subsequent_indent="  ", break_on_hyphens=False) for each in sentences)
 
 
 def comparison_table(study: "Comparison") -> list[list[str]]:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from coordsim.kernel.durations import spell
 from coordsim.reports.inputs import assumptions, how_tasks_were_read
-from coordsim.reports.text import amount, columns, counted
+from coordsim.reports.text import amount, columns, counted, paragraphs
 from coordsim.team.metrics import METRICS, TIME_SPLIT
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _HEADLINES = (
 def describe_run(run: "Run") -> str:
     metrics = columns(((name, amount(name, run.metrics[name])) for name in headline_metrics(run)), "  ")
     notes = [*run_safety(run), *how_tasks_were_read(run.scenario), *assumptions(run.scenario)]
-    parts = ["\n".join([run_title(run), *run_outcome(run)]), metrics, *run_effort(run), "\n".join(notes)]
+    parts = ["\n".join([run_title(run), *run_outcome(run)]), metrics, *run_effort(run), paragraphs(notes)]
     return "\n\n".join(filter(None, parts))
 
 

@@ -1,10 +1,12 @@
 """Plain text for terminals. Nothing here is read as markup, so users' text stays text."""
 
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
 
 from coordsim.kernel.durations import SECOND, spell
 
+WIDTH = 100
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _METRIC_NAMES = {
     "makespan_s": "time to finish",
@@ -24,6 +26,12 @@ def columns(rows: Iterable[Sequence[str]], indent: str = "") -> str:
     table = [list(row) for row in rows]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return "\n".join((indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in table)
+
+
+def paragraphs(sentences: Iterable[str]) -> str:
+    """Each sentence on lines of its own, wrapped for a terminal."""
+    wrapper = textwrap.TextWrapper(WIDTH, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False)
+    return "\n".join(map(wrapper.fill, filter(None, sentences)))
 
 
 def amount(metric: str, value: float) -> str:

@@ -10,9 +10,8 @@ from coordsim.kernel.durations import spell
 from coordsim.kernel.events import Counted
 from coordsim.kernel.faults import Struck
 from coordsim.kernel.services import Capped
-from coordsim.reports.text import columns, printable
+from coordsim.reports.text import WIDTH, columns, printable
 
-WIDTH = 100
 _MOST_STEPS = 80
 _MARGIN = 6
 _WIDEST_LANE = 22

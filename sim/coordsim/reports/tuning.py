@@ -3,9 +3,9 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from coordsim.reports.comparison import comparison_table, paragraphs, rests_on, spelt_difference
+from coordsim.reports.comparison import comparison_table, rests_on, spelt_difference
 from coordsim.reports.conclusion import listed, with_agents
-from coordsim.reports.text import amount, columns, counted
+from coordsim.reports.text import amount, columns, counted, paragraphs
 
 if TYPE_CHECKING:
     from coordsim.studies.tuning.result import Tuning

@@ -1,10 +1,9 @@
 """A verdict in words."""
 
-import textwrap
 from typing import TYPE_CHECKING
 
-from coordsim.reports.text import counted, printable
-from coordsim.reports.timeline import WIDTH, shown, timeline
+from coordsim.reports.text import counted, paragraphs, printable
+from coordsim.reports.timeline import shown, timeline
 
 if TYPE_CHECKING:
     from coordsim.drivers.replay import Counterexample
@@ -12,10 +11,10 @@ if TYPE_CHECKING:
 
 
 def describe_verdict(verdict: "Verdict") -> str:
-    parts = [_filled([verdict_title(verdict), *verdict_summary(verdict)])]
+    parts = [paragraphs([verdict_title(verdict), *verdict_summary(verdict)])]
     if found := verdict.counterexample:
         parts += [f"It takes {counterexample_size(verdict, found, ' (!)')}:", timeline(found)]
-    return printable("\n\n".join(filter(None, [*parts, _filled(verdict_notes(verdict))])))
+    return printable("\n\n".join(filter(None, [*parts, paragraphs(verdict_notes(verdict))])))
 
 
 def verdict_title(verdict: "Verdict") -> str:
@@ -70,11 +69,3 @@ def _counts(counts: dict[str, int]) -> str:
 
 def _sentence(text: str) -> str:
     return text and f"{text[0].upper()}{text[1:].removesuffix('.')}."
-
-
-def _filled(lines: list[str]) -> str:
-    return "\n".join(
-        textwrap.fill(line, WIDTH, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False)
-        for line in lines
-        if line
-    )

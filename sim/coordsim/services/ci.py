@@ -22,6 +22,9 @@ class Build(Value, gc=False):
     changes: tuple[Change, ...]
     green: bool
 
+    def __str__(self) -> str:
+        return f"a build on revision {self.head}" if self.changes else "nothing to build"
+
 
 class BuildStarted(Event, gc=False):
     changes: tuple[Change, ...]

@@ -30,6 +30,9 @@ class Implementing(Value, gc=False):
 
     task: TaskId
 
+    def __str__(self) -> str:
+        return f"on {self.task}"
+
 
 class Claimed(Event, gc=False):
     task: TaskId
