@@ -1,5 +1,5 @@
-from . import strategies as strategies
 from . import figures as figures
+from . import strategies as strategies
 from .auditing.audit import Audit as Audit
 from .auditing.audit import Finding as Finding
 from .auditing.audit import audit as audit

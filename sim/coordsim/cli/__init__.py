@@ -1,6 +1,7 @@
 """The command line: a thin shell over the functions of `coordsim`. Commands import what they need as they run."""
 
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -25,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-COMMANDS = [run, compare, fuzz, replay, check, tune, audit, import_, profile, list_, new]
+COMMANDS: list[Callable[..., None]] = [run, compare, fuzz, replay, check, tune, audit, import_, profile, list_, new]
 for command in COMMANDS:
     app.command(command.__name__.rstrip("_"))(command)
 

@@ -49,16 +49,12 @@ class RepoProfile(Settings):
     reach: float = assumed(5, "Mean distance back to that task.", (2, 10), ge=1, le=10**6)
     cohesion: Share = assumed(0.7, "Chance that a file of a task is one of its module's own.", (0.3, 0.95))
     lines: int = measured(500, "Lines in an edited file.", _HISTORIES, (280, 640), ge=10, le=10**7)
-    hunks_per_file: float = measured(
-        3.3, "Mean hunks in an edited file.", _HISTORIES, (2.8, 3.7), ge=1, le=100
-    )
+    hunks_per_file: float = measured(3.3, "Mean hunks in an edited file.", _HISTORIES, (2.8, 3.7), ge=1, le=100)
     insertions: Share = measured(0.25, "Share of hunks that only add lines.", _HISTORIES, (0.2, 0.35))
     hunk_lines: float = measured(
         3.2, "Mean lines that any other hunk replaces.", _HISTORIES, (1.6, 4.4), ge=1, le=10**4
     )
-    clustering: Share = measured(
-        0.23, "Chance that a change to a file edits its busiest spot.", _MERGES, (0.2, 0.55)
-    )
+    clustering: Share = measured(0.23, "Chance that a change to a file edits its busiest spot.", _MERGES, (0.2, 0.55))
 
     @model_validator(mode="after")
     def _hot_files_differ(self) -> Self:

@@ -68,9 +68,7 @@ def _other_files(
 ) -> tuple[Integers, Integers]:
     """`counts` files for each task from among those that are not hot. A few may repeat."""
     owner, slot = spread(counts)
-    file = _popularity(profile.files, profile.zipf, len(profile.hot_files)).searchsorted(
-        stream.random(len(owner))
-    )
+    file = _popularity(profile.files, profile.zipf, len(profile.hot_files)).searchsorted(stream.random(len(owner)))
     # Each module starts the ranking at another file, and so has popular files of its own.
     numbers = {"": 0}
     module = np.array([numbers.setdefault(task.module, len(numbers)) for task in tasks])
