@@ -4,6 +4,7 @@ import pytest
 
 import coordsim
 from coordsim import Claim, ClaimPolicy, Generated, IntegrationPolicy, Outcome, Task, Workload, sleep
+from coordsim.services import Tracker
 from coordsim.team.invariants import CORE
 from coordsim_protocols.claim.compare_and_swap import CompareAndSwap
 
@@ -79,6 +80,27 @@ def test_a_false_done_is_recorded_under_direct_merge_and_caught_by_a_queue():
 def test_superseded_write_refused(fencing, expected):
     lease = {"policy": "lease", "sidecar": False, "ttl": "8m", "fencing": fencing}
     assert violated(tasks("a:1-2"), claim=lease, settings={"deadline": "1h"}) == expected
+
+
+class ReusesTokens(Tracker):
+    def grant(self, claim, fenced=False):
+        self.tokens.clear()
+        return super().grant(claim, fenced)
+
+
+class MergesAfterReclaiming(IntegrationPolicy):
+    def install(self, team):
+        team.service(ReusesTokens(team.plan, team.ranking))
+
+    async def integrate(self, agent, change):
+        await agent.tracker.release(change.claim)
+        await agent.tracker.claim(change.task, agent.name, None, True)
+        return await agent.repo.merge(change)
+
+
+def test_a_token_that_is_issued_twice_does_not_hide_an_old_write():
+    found = violated(tasks("a:1-2"), agents=1, claim="lease", integration=MergesAfterReclaiming())
+    assert found == {"superseded-write-refused"}
 
 
 def test_main_stays_green():

@@ -4,7 +4,6 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -14,12 +13,11 @@ from coordsim.cli.common import (
     Json,
     Report,
     ScenarioName,
-    finish,
     notice,
     stdout_kept_clear,
     takes_scenario,
-    then_report,
 )
+from coordsim.cli.fuzzing import Mermaid, Save, conclude
 
 
 @takes_scenario
@@ -34,7 +32,8 @@ def check(
     max_memory: Annotated[
         float | None, Option(metavar="MB", help="Give up at this much memory; at most 4000 by default.")
     ] = None,
-    save: Annotated[Path | None, Option(metavar="FILE", help="Write a failure, for `replay`.")] = None,
+    save: Save = None,
+    mermaid: Mermaid = False,
     report: Report = None,
     as_json: Json = False,
     **options: Any,
@@ -51,10 +50,7 @@ def check(
             progress=progress,
             **options,
         )
-    if save and verdict.counterexample:
-        verdict.save(save)
-    with then_report(verdict, report):
-        finish(verdict, as_json, verdict.status)
+    conclude(verdict, as_json, save, mermaid, report)
 
 
 @contextmanager

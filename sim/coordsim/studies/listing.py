@@ -1,6 +1,7 @@
 """What is installed: scenarios, protocols, policies, invariants and metrics."""
 
 from coordsim.files import read_toml
+from coordsim.kernel import Invariant
 from coordsim.services import receipt_invariants
 from coordsim.studies import catalog
 from coordsim.team import invariants
@@ -16,7 +17,7 @@ def list() -> dict[str, dict[str, str]]:
         texts = {name: thing.description if kind == "protocol" else thing.__doc__ for name, thing in things.items()}
         return {name: " ".join((text or "").strip().split("\n\n")[0].split()) for name, text in texts.items()}
 
-    built_in = *invariants.CORE, *map(type, receipt_invariants())
+    built_in: tuple[type[Invariant] | Invariant, ...] = *invariants.CORE, *receipt_invariants()
     return {
         "scenarios": {name: read_toml(file).get("description", "") for name, file in catalog.scenarios().items()},
         "protocols": summaries("protocol"),

@@ -105,14 +105,24 @@ class SupersededWriteRefused(Always):
 
     def __init__(self) -> None:
         self.latest: Table[TaskId, Granted] = Table()
+        self.reissued: set[TaskId] = set()
+        """Granted again with the very same token, and not started since. A write can only be an old one."""
 
     @on(Granted)
     def granted(self, event: Granted) -> None:
+        if event.token is not None and self.latest.get(event.task) == event:
+            self.reissued.add(event.task)
         self.latest[event.task] = event
+
+    @on(Started)
+    def started(self, event: Started) -> None:
+        self.reissued.discard(event.task)
 
     @on(Landed)
     def landed(self, event: Landed) -> str | None:
         claim = event.change.claim
+        if claim.task in self.reissued:
+            return f"{claim.task} lands under {claim.agent}'s old grant, whose token was issued again"
         latest = self.latest.get(claim.task)
         if latest is None or (latest.agent == claim.agent and claim.token in (None, latest.token)):
             return None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import to_builtins
 
 from coordsim.errors import InputError
-from coordsim.files import AnyPath, user_path, write_text
+from coordsim.files import AnyPath
 from coordsim.reports.display import Displayed
 from coordsim.studies.comparison.ranking import Goal
 from coordsim.studies.comparison.result import Comparison
@@ -54,9 +54,7 @@ class Tuning(Displayed):
 
     def save(self, path: AnyPath) -> None:
         """Write the winner as a scenario file."""
-        import tomli_w
-
-        write_text(user_path(path), tomli_w.dumps(_without_none(self.scenario.saved())))
+        self.scenario.save(path)
 
     def records(self) -> list[dict[str, Any]]:
         """A row for each candidate, with its means on the search's seeds."""
@@ -95,9 +93,3 @@ class Tuning(Displayed):
         from coordsim.reports.tuning import describe_tuning
 
         return describe_tuning(self)
-
-
-def _without_none(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_none(each) for key, each in value.items() if each is not None}
-    return list(map(_without_none, value)) if isinstance(value, list) else value
