@@ -42,6 +42,11 @@ class Page:
     timed: bool = True
     """Whether lengths of time and rates bear on the result. They do not in a search."""
 
+    def assumed(self) -> list[str]:
+        """The keys of the assumed values that have a plausible range, for where there is no room for tables."""
+        settings = (each for scenario in self.scenarios.values() for each in scenario.parameters() if self.timed)
+        return list(dict.fromkeys(each.key for each in settings if each.basis == "assumed" and each.sweep))
+
     def assumptions(self) -> list[Table]:
         """The policies, and every setting with the basis of its value."""
         users: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
