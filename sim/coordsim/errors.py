@@ -18,3 +18,20 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     if nearest := get_close_matches(name.lower(), names, n=1):
         return f"unknown {kind} {name!r}; did you mean {nearest[0]!r}?"
     return f"unknown {kind} {name!r}; the choices are {', '.join(names) or 'none'}"
+
+
+def near_miss(name: str, known: Iterable[str]) -> str | None:
+    """The known name of which `name` is a slip: in case, two letters swapped, or one too many or too few."""
+    names, typed = sorted(known), name.lower()
+    if name in names:
+        return None
+    swaps = {typed[:at] + typed[at + 1] + typed[at] + typed[at + 2 :] for at in range(len(typed) - 1)}
+    for each in names:
+        meant = each.lower()
+        if meant == typed or meant in swaps or meant in _less_a_letter(typed) or typed in _less_a_letter(meant):
+            return each
+    return None
+
+
+def _less_a_letter(word: str) -> set[str]:
+    return {word[:at] + word[at + 1 :] for at, letter in enumerate(word) if letter.isalpha() and len(word) > 3}
