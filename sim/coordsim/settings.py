@@ -73,7 +73,8 @@ class Settings(BaseModel, Constant):
         try:
             super().__init__(**values)
         except ValidationError as error:
-            problems = (_problem(type(self), details) for details in error.errors())
+            problems = [_problem(type(self), details) for details in error.errors()[:3]]
+            problems += [f"and {error.error_count() - 3} more"] * (error.error_count() > 3)
             raise InputError("; ".join(problems)) from None
 
     # Nested settings skip this `__init__`, so that the outermost reports the whole key.
@@ -103,6 +104,8 @@ class Settings(BaseModel, Constant):
 def _problem(settings: type[BaseModel], details: ErrorDetails) -> str:
     path = [str(part) for part in details["loc"]]
     if details["type"] == "extra_forbidden":
+        if path[1:] and path[-1] in settings.model_fields:
+            return f"{path[-1]} does not belong to {'.'.join(path[:-1])}; in a file, move it above the first [table]"
         where = "".join(f"{part}." for part in path[:-1])
         return unknown("key", where + path[-1], (where + key for key in _keys(settings, path[:-1])))
     cause = details["msg"].removeprefix("Value error, ").replace("Input should", "should")

@@ -128,8 +128,8 @@ def test_a_search_finds_what_has_left_the_window():
 def test_a_repeated_message_is_dropped_by_its_id():
     def prompts(deduplicate):
         settings = {"worker.board.window": 5, "faults.repeated_message": 1, "worker.router.deduplicate": deduplicate}
-        _, diary = watch(settings | {"worker.stops": 1})
-        return len(diary.of(Prompted)) - len(diary.of(Nudged))
+        diaries = [watch(settings | {"worker.stops": 1, "seed": seed})[1] for seed in range(5)]
+        return sum(len(diary.of(Prompted)) - len(diary.of(Nudged)) for diary in diaries)
 
     assert prompts(False) > prompts(True)
 

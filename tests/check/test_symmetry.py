@@ -105,7 +105,9 @@ def test_actors_that_point_at_each_other():
         return await (retire() if friend else choose(set(names) - {me}))
 
     model = team(turn, groups=[names])
-    assert check(model).assert_passed().states < check(model, reduce=False).states / 6
+    reduced = check(model)
+    assert reduced.details["symmetry"]
+    assert reduced.states < check(model, reduce=False).states / 6
 
 
 def test_a_select_whose_branches_are_in_another_order_for_each_actor():

@@ -119,7 +119,7 @@ class Remembers(CompareAndSwap):
 
 @pytest.mark.parametrize("attribute", ["tried", "calls", "_count"])
 def test_a_policy_attribute_that_changes_is_refused(attribute):
-    with pytest.raises(ModelError, match=rf"test_hidden.py:\d+: .*attribute `Remembers.{attribute}`"):
+    with pytest.raises(ModelError, match=rf"test_hidden.py:\d+: .*`(Remembers|self).{attribute}`.*hidden state"):
         search(Remembers(how=attribute))
 
 

@@ -149,6 +149,10 @@ class Bank(Service):
 class Refund(Sometimes):
     """A refund is made."""
 
+    @on(Event)
+    def seen(self, event):
+        return "refund" in str(event)
+
 
 async def pay(bank, _):
     if await choose(["card", "card"]) == "cash":

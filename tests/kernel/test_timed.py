@@ -299,8 +299,14 @@ def test_chances_and_fault_rates_are_kept():
 class HearsBack(Finally):
     """A reply comes."""
 
+    waiting = ("a reply",)
+
+    @on(Noted)
+    def noted(self, event):
+        self.waiting = ()
+
     def owed(self):
-        return ["a reply"]
+        return self.waiting
 
 
 @pytest.mark.parametrize("wait", [lambda: mail.receive("me"), lambda: sleep("1m"), lambda: sleep(0)])

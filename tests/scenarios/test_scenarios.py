@@ -66,6 +66,7 @@ def test_run_gives_the_promised_keys_and_statuses():
         (["demo", "--set", "faults.flaky_ci=2"], "faults.flaky_ci: should be less than or equal to 1"),
         (["demo", "--set", "tasks.shape=chian"], "did you mean 'chain'"),
         (["demo", "--set", "waive.one-ownr=because"], "did you mean 'one-owner'"),
+        (["demo", "--set", "faults.crash=0s"], "to turn a fault off, leave it out"),
         (["demo", "--set", "nonsense"], "KEY=VALUE"),
         (["demo", "--claim", "direct"], "unknown claim 'direct'"),
         (["two-phase-commit", "--protocol", "safe"], "a model of its own"),
@@ -80,6 +81,9 @@ def test_bad_input_is_named(words, message):
     [
         ("agnets = 4", "team.toml: unknown key 'agnets'; did you mean 'agents'?"),
         ("agents = ", "team.toml: not valid TOML"),
+        ('[faults]\ndeadline = "1h"', "move it above the first [table]"),
+        ('format = "coordsim-profile"', "pass it as --repo"),
+        ('[[task]]\nid = "a"\nrequires = ["edit"]\n[team.lanes.dev]\ncapabilities = ["edti"]', "did you mean 'edit'"),
         ("format = 2", "team.toml: format"),
         ('[[task]]\nid = "a"\nduration = "-5m"', "negative"),
         ('[[task]]\nid = "a"\ndepends_on = ["b"]\n[[task]]\nid = "b"\ndepends_on = ["a"]', "a -> b -> a"),
@@ -132,6 +136,12 @@ def test_a_named_policy_replaces_the_files_settings_and_set_refines_them():
 def test_naming_kinds_of_fault_drops_a_total_that_was_about_all_kinds():
     faults = coordsim.load_scenario("tiny", settings={"budget.crash": 1, "budget.early_timer": 1}).model().faults
     assert (faults.budget, faults.total) == ({"crash": 1, "early_timer": 1}, None)
+
+
+def test_the_spelling_of_a_distribution_changes_nothing():
+    spellings = [("lognormal(3m, 0.3)", "uniform(5s, 1m)"), ("LogNormal(180s,0.30)", "uniform(5000ms,60s)")]
+    one, other = (coordsim.run("demo", settings={"ci.duration": ci, "team.call": call}) for ci, call in spellings)
+    assert one.metrics == other.metrics
 
 
 def test_a_task_file_is_found_beside_its_scenario():

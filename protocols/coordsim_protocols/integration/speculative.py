@@ -104,6 +104,6 @@ class SpeculativeQueue(Queued):
 
     async def build(self, builder: Agent) -> None:
         change, ahead = await pipeline.next_build(builder.name)
-        build = await builder.test(change, ahead=ahead, unless=pipeline.called_off(builder.name))
+        build = await builder.test(change, ahead=ahead, unless=lambda: pipeline.called_off(builder.name))
         result = Outcome.CONFLICT if not build.changes else Outcome.LANDED if build.green else Outcome.RED
         await pipeline.report(builder.name, result)

@@ -60,6 +60,8 @@ _SHARED: dict[str, tuple[Any, Any]] = {
         None,
     ),
     "include_done": (IncludeDone, False),
+    "subtasks": (Annotated[bool, Option("--subtasks", help="Take a Task Master file's subtasks.")], False),
+    "tag": (Annotated[str | None, Option(metavar="NAME", help="The tag of a Task Master file.")], None),
     "allow_code": (AllowCode, False),
 }
 

@@ -11,6 +11,7 @@ import sys
 import sysconfig
 from collections import deque
 from collections.abc import Iterator
+from contextlib import ExitStack
 from datetime import date
 from functools import cache, cached_property, partial
 from inspect import getattr_static
@@ -18,6 +19,7 @@ from io import IOBase
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, Self
 
+from coordsim.kernel.awaits import all_awaited
 from coordsim.kernel.blame import Blamed, Line, blame
 from coordsim.kernel.events import Monitor, Value
 from coordsim.kernel.frozen import Constant
@@ -43,7 +45,8 @@ _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "p
 
 
 def no_hidden_state(model: Model) -> "Watch":
-    """A context that raises a `ModelError` at the user's line, at once or as it ends, if the model has hidden state.
+    """A context that raises a `ModelError` at the user's line, at once or as it ends, if the model has hidden state
+    or forgets an `await`.
 
     That error replaces any other from the block, because it is the likelier cause.
     """
@@ -78,10 +81,13 @@ class Watch:
             self._visit(*self._pending.popleft())
 
     def __enter__(self) -> Self:
+        self._exits = ExitStack()
+        self._exits.enter_context(all_awaited())
+        self._exits.callback(self.confirm)
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.confirm()
+    def __exit__(self, *raised: Any) -> None:
+        self._exits.__exit__(*raised)
 
     def confirm(self) -> None:
         """Raise if anything has changed since the watch began."""

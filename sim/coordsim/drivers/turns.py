@@ -1,6 +1,6 @@
 """Memoised actors. An actor's state is its memory and the results that it has seen since its checkpoint."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -45,6 +45,8 @@ class Turns:
         self.checkpoints: dict[tuple[str, Frozen], Local] = {}
         self.locals: list[Local] = []
         """Every state within a turn, in the order in which they were met."""
+        self.on_new: Callable[[], None] | None = None
+        """Is called after each addition to `locals`."""
         self._announced: list[Event] = []
 
     def start(self, actor: Actor, memory: Any) -> tuple[Local, tuple[Event, ...]]:
@@ -64,6 +66,8 @@ class Turns:
                 else:
                     self.locals.append(reached := Local(thread, local, answer))
             local.after[key] = reached, tuple(self._announced)
+            if self.on_new:
+                self.on_new()
         return local.after[key]
 
     @contextmanager

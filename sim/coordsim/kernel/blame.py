@@ -4,12 +4,13 @@ import linecache
 import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from inspect import iscoroutine
 from pathlib import Path
 from traceback import walk_tb
+from typing import Any, cast
 
 from coordsim.errors import ModelError
-from coordsim.kernel.events import Value
-from coordsim.kernel.services import Handle
+from coordsim.kernel.events import Always, Value
 
 KERNEL = Path(__file__).parent
 FRAMEWORK = KERNEL.parent
@@ -52,23 +53,41 @@ class Blamed(ModelError):
 
 def blame(cause: str, lines: list[Line]) -> Blamed:
     """An error at the user's line of this stack."""
-    line = closest_to_user(lines)
+    line = closest_to_user([each for each in lines if not each.file.startswith(str(KERNEL))])
     return Blamed(f"{line}: {cause}\n    {line.text}".rstrip() if line else cause)
 
 
+def blame_result(function: Any, result: object, wanted: str) -> Blamed:
+    """An error at the line where a user's function, which returned the wrong thing, is defined."""
+    got = f"{result!r:.60}"
+    if iscoroutine(result):
+        got = f"{result.__qualname__}(...) without `await`"
+        result.close()
+    code = function.__code__
+    return blame(f"{function.__qualname__} returned {got}; {wanted}", [Line(code.co_filename, code.co_firstlineno)])
+
+
 @contextmanager
-def blaming(caller: Callable[[], list[Line]] = list) -> Iterator[None]:
+def blaming(caller: Callable[[], list[Line]] = list, passing: type[Exception] | None = None) -> Iterator[None]:
     """Turn an exception in a model's code into a `ModelError` that shows the user's line.
 
-    `caller` gives the stack of the actor on whose behalf the code runs.
+    `caller` gives the stack of the actor on whose behalf the code runs. An error of exactly the type `passing`
+    is already meant for the user.
     """
     try:
         yield
     except (Blamed, MemoryError):
         raise
     except Exception as error:
-        raised = [Line(frame.f_code.co_filename, number) for frame, number in walk_tb(error.__traceback__)]
+        if type(error) is passing:
+            raise
+        frames = list(walk_tb(error.__traceback__))
+        raised = [Line(frame.f_code.co_filename, number) for frame, number in frames]
         cause = str(error) if isinstance(error, ModelError) else f"{type(error).__name__}: {error}"
-        if isinstance(error, AttributeError) and isinstance(error.obj, Handle):
-            cause = error.obj._lacks(str(error.name))
+        if isinstance(error, AttributeError) and hasattr(type(error.obj), "_lacks"):
+            cause = cast(Any, error.obj)._lacks(str(error.name))
+        if isinstance(error, AssertionError) and any(
+            isinstance(frame.f_locals.get("self"), Always) for frame, _ in frames
+        ):
+            cause += " (an invariant reports a violation by returning a sentence, not with `assert`)"
         raise blame(cause, caller() + raised) from error

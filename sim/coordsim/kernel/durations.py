@@ -87,7 +87,7 @@ def generator(*purpose: object) -> "Generator":
 
 
 def samples(time: Time, *purpose: object) -> Iterator[int]:
-    """Endless draws from a distribution, in milliseconds."""
+    """Endless draws from a distribution, in milliseconds. One purpose has the same luck whatever the parameters."""
     shape, first, second = ("fixed", time, 0) if isinstance(time, int) else distribution(time)
     if shape == "fixed":
         return repeat(first)

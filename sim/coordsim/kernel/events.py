@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 from functools import cache
+from inspect import iscoroutinefunction
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 from msgspec import Struct, structs
@@ -41,8 +42,12 @@ class Counted(Event, gc=False):
 
 def on(*kinds: type[Event]) -> Callable[[Handler], Handler]:
     """Have a monitor's method called with every event of these kinds, subclasses included."""
+    if not (kinds and all(isinstance(kind, type) and issubclass(kind, Event) for kind in kinds)):
+        raise TypeError("`on` takes the classes of the events to watch, as in @on(Landed)")
 
     def mark(handler: Handler) -> Handler:
+        if iscoroutinefunction(handler):
+            raise TypeError(f"the handler {handler.__qualname__} takes no step, so write it with def, not async def")
         handler.watches = kinds  # type: ignore[attr-defined]
         return handler
 
@@ -58,11 +63,15 @@ class Monitor:
     """Something that watches events, with methods marked by `on`."""
 
     @classmethod
+    def all_handlers(cls) -> list[Any]:
+        members = {name: member for base in reversed(cls.__mro__) for name, member in vars(base).items()}
+        return [each for each in members.values() if hasattr(each, "watches")]
+
+    @classmethod
     @cache
     def handlers(cls, kind: type[Event]) -> tuple[Callable[[Any, Any], object], ...]:
         """The methods that watch this kind of event."""
-        members = {name: member for base in reversed(cls.__mro__) for name, member in vars(base).items()}
-        return tuple(each for each in members.values() if issubclass(kind, getattr(each, "watches", ())))
+        return tuple(each for each in cls.all_handlers() if issubclass(kind, each.watches))
 
 
 class Observer(Monitor):
@@ -105,7 +114,7 @@ class Finally(Invariant):
 
     def owed(self) -> Collection[object]:
         """What has yet to happen. The invariant holds while this is empty."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} must define `owed(self)`, which lists what has yet to happen")
 
 
 class Sometimes(Invariant):

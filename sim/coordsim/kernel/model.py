@@ -62,6 +62,8 @@ class Model:
     costs: dict[str, Cost] = field(default_factory=dict, init=False)
     """By service, or by `service.operation`."""
     invariants: dict[str, Invariant] = field(default_factory=dict, init=False)
+    witnesses: set[str] = field(default_factory=set, init=False)
+    """The invariants that have seen an event in some run, which tells a real pass from an empty one."""
 
     def actor(
         self,
@@ -98,6 +100,8 @@ class Model:
         for invariant in invariants:
             if not isinstance(invariant, Invariant):
                 raise ModelError(f"{invariant!r} is not an invariant; pass an object of Always, Finally or Sometimes")
+            if not invariant.all_handlers():
+                raise ModelError(f"{type(invariant).__name__} watches no event; mark a method with @on(SomeEvent)")
             if self.invariants.setdefault(invariant.name, invariant) is not invariant:
                 raise ModelError(f"two invariants are called {invariant.name!r}")
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Awaitable, Callable, Generator, Hashable, Iterable
 from functools import cache
-from types import GeneratorType, coroutine
+from types import CoroutineType
 from typing import Any, NoReturn, TypeVar
 
+from coordsim.kernel.awaits import awaitable
 from coordsim.kernel.durations import Time
 from coordsim.kernel.events import Event, Value
 from coordsim.kernel.frozen import Constant
@@ -78,22 +79,24 @@ class Failure(Value):
     error: type[CallFailed]
 
 
-def _request(awaitable: Any) -> Any:
-    if type(awaitable) is GeneratorType:
-        request = next(awaitable)
-        if type(request) is tuple or type(request) is Wait:
-            return request
-    getattr(awaitable, "close", int)()
+def _request(branch: Any) -> Any:
+    """The request that an operation or a wait would make."""
+    if type(branch) is CoroutineType and (code := branch.cr_code).co_name in _BRANCHES and "kernel" in code.co_filename:
+        return branch.send(None)
+    getattr(branch, "close", int)()
     raise TypeError("`select` and `then` take operations and waits that have not been awaited, and nothing else")
 
 
-@coroutine
+_BRANCHES = frozenset({"call_operation", "work", "sleep", "timeout"})
+
+
+@awaitable
 def work(time: Time, label: Hashable = WORK, then: Awaitable[Any] | None = None) -> Generator[Any, Any, Any]:
     """Be busy for a while, booked under `label`. `then` is an operation made in the same step as it ends."""
     return (yield Wait(WORK, time, label, _request(then) if then else None))
 
 
-@coroutine
+@awaitable
 def sleep(time: Time, label: Hashable = IDLE, then: Awaitable[Any] | None = None) -> Generator[Any, Any, Any]:
     """Wait between heartbeats, polls or retries. Timeouts may pass meanwhile."""
     return (yield Wait(SLEEP, time, label, _request(then) if then else None))
@@ -103,7 +106,7 @@ def every(time: Time, call: Callable[..., Awaitable[Any]], *arguments: Any) -> C
     """The turn of an actor that does nothing but sleep and then make one call, such as a heartbeat."""
     wait = Wait(SLEEP, time, IDLE, _request(call(*arguments)), repeats=True)
 
-    @coroutine
+    @awaitable
     def beat() -> Generator[Any, Any, None]:
         yield wait
 
@@ -114,26 +117,26 @@ def every(time: Time, call: Callable[..., Awaitable[Any]], *arguments: Any) -> C
     return turn
 
 
-@coroutine
+@awaitable
 def timeout(time: Time) -> Generator[Any, Any, None]:
     """Give up waiting after a while. It is meant as a branch of `select`."""
     yield Wait(TIMEOUT, time, BLOCKED)
 
 
-@coroutine
+@awaitable
 def select(*branches: Awaitable[Any]) -> Generator[Any, Any, tuple[int, Any]]:
     """Wait for the first of several operations and waits. Gives its index and result; the rest have no effect."""
     return (yield Select(tuple(map(_request, branches))))  # type: ignore[no-any-return]
 
 
-@coroutine
+@awaitable
 def retire() -> Generator[Any, Any, NoReturn]:
     """Finish for good. No fault strikes a retired actor."""
     while True:
         yield RETIRED
 
 
-@coroutine
+@awaitable
 def choose(options: Iterable[T]) -> Generator[Any, Any, T]:
     """Any one of the options: each is equally likely in a timed run, and a search tries them all."""
     ordered = sorted(options) if isinstance(options, set | frozenset) else options
@@ -143,7 +146,7 @@ def choose(options: Iterable[T]) -> Generator[Any, Any, T]:
     return (yield Choice(listed))  # type: ignore[no-any-return]
 
 
-@coroutine
+@awaitable
 def chance(probability: float) -> Generator[Any, Any, bool]:
     """True with this probability in a timed run. A search tries both answers."""
     if not 0 < probability < 1:
@@ -151,7 +154,7 @@ def chance(probability: float) -> Generator[Any, Any, bool]:
     return (yield Choice((False, True), (1 - probability, probability)))  # type: ignore[no-any-return]
 
 
-@coroutine
+@awaitable
 def fault(*kinds: str, key: Hashable = None) -> Generator[Any, Any, str | None]:
     """Let one of these faults strike here, and give its kind or None. It is no step while all are off.
 
@@ -160,7 +163,7 @@ def fault(*kinds: str, key: Hashable = None) -> Generator[Any, Any, str | None]:
     return (yield FaultPoint(kinds, key))  # type: ignore[no-any-return]
 
 
-@coroutine
+@awaitable
 def announce(event: Event) -> Generator[Any, Any, None]:
     """Tell the monitors a fact. This is part of the step before it: nobody else runs in between."""
     yield event

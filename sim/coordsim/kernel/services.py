@@ -3,10 +3,10 @@
 from collections.abc import Awaitable, Callable, Generator, Hashable, Iterable
 from functools import cache
 from inspect import getfullargspec, iscoroutinefunction, signature
-from types import coroutine
 from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, ParamSpec, Protocol, TypeVar, cast, overload
 
 from coordsim.errors import unknown
+from coordsim.kernel.awaits import awaitable
 from coordsim.kernel.durations import Time
 from coordsim.kernel.events import Event, Value, dashed
 from coordsim.kernel.faults import CALL_FAULTS, MESSAGE_FAULTS
@@ -190,12 +190,13 @@ _handle: Callable[..., Handle] = cache(Handle)
 def _caller(service: str, name: str, method: Callable[..., Any]) -> Callable[..., Any]:
     called = target(service, name)
 
-    @coroutine
-    def call(*arguments: Any, **named: Any) -> Generator[Any, Any, Any]:
+    @awaitable
+    def call_operation(*arguments: Any, **named: Any) -> Generator[Any, Any, Any]:
         if named:
             bound = signature(method).bind(None, *arguments, **named)
             bound.apply_defaults()
             arguments = bound.args[1:]
         return (yield called, arguments)
 
-    return call
+    call_operation.__qualname__ = repr(called)
+    return call_operation

@@ -1,11 +1,12 @@
 """The services and monitors of one run: the one place where operations are applied and events delivered."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from itertools import count
 from types import MethodType
 from typing import Any
 
 from coordsim.errors import ModelError, unknown
+from coordsim.kernel.blame import blame_result
 from coordsim.kernel.events import Always, Event, Finally, Invariant, Monitor, Sometimes, Value
 from coordsim.kernel.faults import CRASH, HALT, LOST, RATE_LIMIT, REORDERED, REPEATED, UNCONFIRMED, Struck
 from coordsim.kernel.frozen import Frozen, thaw
@@ -36,18 +37,16 @@ def rules(model: Model, service: str, method: str) -> Rules:
     return found
 
 
-def judge(invariant: Monitor, answer: object) -> Finding | None:
+def judge(handler: Any, answer: object) -> Finding | None:
     """What a handler's answer, which is not None, means."""
+    invariant = handler.__self__
     if isinstance(invariant, Sometimes):
         return Finding(invariant.name, invariant.promise, False) if answer else None
     if not isinstance(invariant, Invariant):
         return None
     if isinstance(invariant, Always) and isinstance(answer, str):
         return Finding(invariant.name, answer, True)
-    raise ModelError(
-        f"a handler of {invariant.name} returned {answer!r}; an Always returns a sentence when it is violated, "
-        "and otherwise a handler returns None"
-    )
+    raise blame_result(handler, answer, "return None, or from an Always a sentence that describes the violation")
 
 
 class Operation:
@@ -94,12 +93,13 @@ class World:
         except KeyError:
             handlers = self._routes[type(event)] = self.route(type(event))
         for handler in handlers:
-            if (answer := handler(event)) is not None and (finding := judge(handler.__self__, answer)):  # type: ignore[attr-defined]
+            if (answer := handler(event)) is not None and (finding := judge(handler, answer)):
                 self.found(finding)
 
     def route(self, kind: type[Event]) -> list[Callable[[Event], object]]:
         if not issubclass(kind, Event):
             raise ModelError(f"only an Event can be emitted, not a {kind.__name__}")
+        self.model.witnesses.update(name for name, each in self.invariants.items() if each.handlers(kind))
         return [MethodType(handler, monitor) for monitor in self.monitors for handler in monitor.handlers(kind)]
 
     def owed(self) -> list[Finding]:
@@ -159,9 +159,16 @@ class World:
         """A service said that keyed operations may be able to go on."""
 
 
+def owed_to(invariant: Finally) -> Collection[object]:
+    owed = invariant.owed()
+    if isinstance(owed, str) or not hasattr(owed, "__len__"):
+        raise blame_result(invariant.owed, owed, "return a list or set of what has yet to happen, empty if nothing")
+    return owed
+
+
 def unmet(invariant: Finally) -> Finding | None:
     """What a `Finally` invariant is still owed, as a violation."""
-    if not (owed := sorted(map(str, invariant.owed()))):
+    if not (owed := sorted(map(str, owed_to(invariant)))):
         return None
     more = f" and {len(owed) - 5} more" if len(owed) > 5 else ""
     return Finding(invariant.name, f"still waiting for {', '.join(owed[:5])}{more}", True)

@@ -51,7 +51,9 @@ def verdict_notes(verdict: "Verdict") -> list[str]:
 def _reached(coverage: "Coverage") -> list[str]:
     lines = []
     if coverage.faults:
-        lines.append(f"Faults struck: {_counts(coverage.faults)}.")
+        lines.append(f"Faults struck: {_counts({kind: n for kind, n in coverage.faults.items() if n is not False})}.")
+    if beyond := [kind for kind, struck in coverage.faults.items() if struck is False]:
+        lines.append(f"Faults whose site is reached only once the budget is spent: {', '.join(beyond)}.")
     if coverage.no_site:
         lines.append(f"Faults with no site found in this protocol: {', '.join(coverage.no_site)}.")
     if coverage.sometimes:
@@ -68,4 +70,4 @@ def _counts(counts: dict[str, int]) -> str:
 
 
 def _sentence(text: str) -> str:
-    return text and f"{text[0].upper()}{text[1:].removesuffix('.')}."
+    return text and text[0].upper() + text[1:] + ("" if text[-1] in ".?" else ".")

@@ -72,7 +72,7 @@ class Repository(Service):
     def applies(self, change: Change, ahead: tuple[Change, ...] = ()) -> bool:
         """Try a textual merge on top of main and `ahead`. A failure counts as a refused merge."""
         for file, other in self.concurrent(change, ahead):
-            if self.conflicts(change.claim.task, other, file):
+            if self.conflicts(change.claim.task, other, file) and change not in self.merged:
                 self.emit(MergeRefused(change, Outcome.CONFLICT, self.revision, ahead, (file,)))
                 return False
         return True

@@ -11,6 +11,7 @@ from coordsim.errors import InputError
 from coordsim.kernel import Always, Finally, Model, Sometimes
 from coordsim.kernel.faults import Budget
 from coordsim.reports.text import counted
+from coordsim.studies import vacuity
 from coordsim.studies.scenario import Options, Scenario, load_scenario
 from coordsim.studies.sources import Source
 from coordsim.studies.verdicts import Coverage, Verdict
@@ -56,7 +57,11 @@ def check(
 
 def _verdict(scenario: Scenario, model: Model, checker: Checker, seconds: float) -> Verdict:
     search, found = checker.search, checker.counterexample
+    coverage = _coverage(search) if search and search.complete and not found else Coverage()
+    if not (found or checker.doubt):
+        checker.doubt = "; ".join(vacuity.doubts(model, coverage.no_site))
     doubt, *explanation = checker.doubt.split("\n")
+    explanation += [] if found or doubt else vacuity.silent(scenario, model)
     bounds = _bounds(scenario, model)
     return Verdict(
         "check",
@@ -67,7 +72,7 @@ def _verdict(scenario: Scenario, model: Model, checker: Checker, seconds: float)
         seconds=seconds,
         states=search.visited.count if search else 0,
         counterexample=found,
-        coverage=_coverage(search) if search and search.complete and not found else Coverage(),
+        coverage=coverage,
         waived=model.waived,
         notes=[*explanation, *(_notes(checker, search, bounds) if search else ())],
         details=bounds | (_details(checker, search) if search else {}),

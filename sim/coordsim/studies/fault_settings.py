@@ -3,24 +3,33 @@
 from dataclasses import replace
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from coordsim.kernel.durations import HOUR, milliseconds
+from coordsim.kernel.durations import HOUR, SECOND, milliseconds
 from coordsim.kernel.faults import HOURLY, Faults
 from coordsim.settings import Distribution, Duration, Settings, Share, assumed
 
 Count = Annotated[int, Field(ge=0, le=100)]
+
+
+def _not_constant(interval: str) -> str:
+    if milliseconds(interval) < SECOND:
+        raise ValueError("the mean time between faults must be at least 1s; to turn a fault off, leave it out")
+    return interval
+
+
+Interval = Annotated[Duration, AfterValidator(_not_constant)]
 _TIMES = ("restart_time", "pause_time", "late_time", "reorder_time", "rate_limit_time")
 
 
 class FaultRates(Settings):
     """How often faults strike in timed runs."""
 
-    crash: Duration | None = assumed(None, "Mean time between an actor's crashes, after which it restarts.")
-    halt: Duration | None = assumed(None, "Mean time until an agent crashes for good. One able agent survives.")
-    pause: Duration | None = assumed(None, "Mean time between an actor's long pauses.")
-    compaction: Duration | None = assumed(None, "Mean time between an agent's losses of memory, with no crash.")
-    rate_limit: Duration | None = assumed(None, "Mean time between spells in which every call is refused.")
+    crash: Interval | None = assumed(None, "Mean time between an actor's crashes, after which it restarts.")
+    halt: Interval | None = assumed(None, "Mean time until an agent crashes for good. One able agent survives.")
+    pause: Interval | None = assumed(None, "Mean time between an actor's long pauses.")
+    compaction: Interval | None = assumed(None, "Mean time between an agent's losses of memory, with no crash.")
+    rate_limit: Interval | None = assumed(None, "Mean time between spells in which every call is refused.")
     early_timer: Share = assumed(0, "Chance that a timeout fires early.")
     unconfirmed: Share = assumed(0, "Chance that a call takes effect but reports failure.")
     lost_message: Share = assumed(0, "Chance that a message never arrives.")
@@ -46,7 +55,7 @@ class FaultRates(Settings):
         times = {key: stated.pop(key) for key in _TIMES if key in stated}
         rates = {**faults.rates, **stated.pop("custom", {})}
         for kind, rate in stated.items():
-            rates[kind] = (HOUR / max(milliseconds(rate), 1) if rate else 0) if kind in HOURLY else rate
+            rates[kind] = (HOUR / milliseconds(rate) if rate else 0) if kind in HOURLY else rate
         return replace(faults, rates=rates, **times)
 
 

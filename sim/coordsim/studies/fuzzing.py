@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Unpack
 from coordsim.errors import InputError
 from coordsim.kernel import Always, Finally, Sometimes
 from coordsim.reports.text import counted
+from coordsim.studies import vacuity
 from coordsim.studies.examples import Memory, examples
 from coordsim.studies.scenario import Options, Scenario, load_scenario
 from coordsim.studies.searching import Search
@@ -78,14 +79,15 @@ def _verdict(search: Search, interrupted: bool) -> Verdict:
     ]
     unstruck = ", ".join(kind for kind, strikes in coverage.faults.items() if not strikes)
     unreached = ", ".join(name for name in required if not tally.reached[name])
+    loop, *advice = tally.endless_loop.split("\n") if tally.exhausted else [""]
     doubts = {
         "the search was interrupted": interrupted,
-        "no invariant is promised, so nothing could fail": not (promised or required),
+        **dict.fromkeys(vacuity.doubts(model, coverage.no_site), True),
         "no actor could take a step": not tally.steps,
         f"no run reached the required condition {unreached}": unreached,
         f"these faults have a site but never struck: {unstruck}": unstruck,
         f"{counted(tally.exhausted, 'run')} used up the budget of steps, neither finishing nor repeating a state; "
-        "something may grow without bound": tally.exhausted,
+        + (loop or "something may grow without bound"): tally.exhausted,
     }
     doubt = "; ".join(text for text, holds in doubts.items() if holds)
     return Verdict(
@@ -99,7 +101,12 @@ def _verdict(search: Search, interrupted: bool) -> Verdict:
         coverage=coverage,
         waived=dict(model.waived),
         waived_counts={name: tally.reached[name] for name in model.waived if name not in sometimes},
-        notes=[*search.spread.lines(), *[f"Of the runs, {timed:,} were timed, to look for stalls."] * bool(timed)],
+        notes=[
+            *advice,
+            *vacuity.silent(scenario, model),
+            *search.spread.lines(),
+            *[f"Of the runs, {timed:,} were timed, to look for stalls."] * bool(timed),
+        ],
         details={"seed": scenario.seed, "exhausted": tally.exhausted, "spread": search.spread.summary()},
     )
 

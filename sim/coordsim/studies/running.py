@@ -6,9 +6,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any, Unpack
 
+from coordsim.drivers.hidden import no_hidden_state
 from coordsim.drivers.timed import Outcome, Span, TimedRun, Violation
 from coordsim.files import AnyPath
 from coordsim.kernel import IDLE, Observer
+from coordsim.kernel.awaits import all_awaited
 from coordsim.kernel.durations import SECOND
 from coordsim.reports.display import Displayed
 from coordsim.studies.logs import open_log
@@ -97,6 +99,7 @@ def run(
     meter = Meter(team) if team else None
     with ExitStack() as stack:
         logger = stack.enter_context(open_log(log, loaded)) if log is not None else None
+        stack.enter_context(no_hidden_state(model) if _has_own_policy(team) else all_awaited())
         started = time.perf_counter()
         timed = TimedRun(model, loaded.seed, [each for each in (meter, logger, *observers) if each], trace)
         timed.run()
@@ -132,3 +135,9 @@ def run(
 def traced(result: Run) -> Run:
     """The run with its timelines. One that kept none is run again, which gives the same run."""
     return result if result.spans else run(result.scenario, trace=True)
+
+
+def _has_own_policy(team: Team | None) -> bool:
+    """Bundled policies keep no hidden state, and looking for it would add a quarter to a short run."""
+    policies = team.protocol.policies.values() if team else ()
+    return any(not type(each).__module__.startswith(("coordsim.", "coordsim_protocols.")) for each in policies)

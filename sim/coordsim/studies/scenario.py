@@ -40,6 +40,8 @@ class Options(TypedDict, total=False):
     invariants: Sequence[Any] | None
     """Your own, beside the built-in ones."""
     include_done: bool
+    subtasks: bool
+    tag: str | None
     allow_code: bool
     """Whether a scenario file may load the Python code that it names."""
 
@@ -54,8 +56,7 @@ def load_scenario(source: "Source | Scenario", **options: Unpack[Options]) -> "S
         config, name = read_source(source)
     if "repo" in named:
         changes["repo"] = named["repo"] if isinstance(named["repo"], RepoProfile) else {"profile": str(named["repo"])}
-    if named.get("include_done"):
-        changes["tasks.include_done"] = True
+    changes |= {f"tasks.{key}": named[key] for key in ("include_done", "subtasks", "tag") if named.get(key)}
     if "invariants" in named:
         changes["invariants"] = [*config.get("invariants", ()), *named["invariants"]]
     changes |= named.get("settings", {})
@@ -132,7 +133,7 @@ class Scenario:
         if self.protocol:
             return self.team(seed).model
         model = copy(self._own_model())
-        model.invariants, model.waived = dict(model.invariants), dict(model.waived)
+        model.invariants, model.waived, model.witnesses = dict(model.invariants), dict(model.waived), set()
         model.faults = self.tables.budget.over(self.tables.faults.over(model.faults))
         model.deadline = self.tables.deadline or model.deadline
         self._add_promises(model)

@@ -46,7 +46,10 @@ def read_source(source: Source) -> tuple[Config, str]:
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on an overlong name)
         raise InputError(f"{name}: no such file" if path.suffix else unknown("scenario", name, bundled))
     if path.suffix.lower() == ".toml":
-        return anchor(read_toml(path), path.parent), name
+        config = read_toml(path)
+        if config.get("format") == "coordsim-profile":
+            raise InputError(f"{name} is a repository's profile, not a scenario; pass it as --repo {name}")
+        return anchor(config, path.parent), name
     return {"tasks": {"file": name}}, name
 
 

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Hashable
 from typing import TYPE_CHECKING, Any
 
 from coordsim.kernel import CallFailed, Event, Value, announce, fault, handle, select, work
+from coordsim.kernel.blame import blame_result
 from coordsim.kernel.model import Turn
 from coordsim.kernel.requests import BLOCKED
 from coordsim.services.changes import DEFECT, FALSE_DONE, Change, MergeRefused, Outcome, Submitted
@@ -81,7 +82,10 @@ class Agent:
     async def take(self, claim: Claim, change: Change | None = None) -> None:
         """Become responsible for a task, and for a change to it that another has written."""
         if type(claim) is not Claim:
-            raise TypeError(f"a claim policy must return a Claim or None, not {claim!r}")
+            policy = self.protocol.claim
+            inherited = type(policy).next_claim.__module__ == "coordsim.team.policies"
+            wrote = policy.claim if inherited else policy.next_claim
+            raise blame_result(wrote, claim, "a claim policy returns a Claim, or None")
         self.claim = claim if claim.agent else claim.but(agent=self.name)
         self.change = change and change.but(claim=self.claim)
         await announce(Claimed(claim.task, self.name))
@@ -115,11 +119,11 @@ class Agent:
         return change.but(flaw=None)
 
     async def test(
-        self, *changes: Change, ahead: tuple[Change, ...] = (), unless: Awaitable[Any] | None = None
+        self, *changes: Change, ahead: tuple[Change, ...] = (), unless: Callable[[], Awaitable[Any]] | None = None
     ) -> Build:
         """Wait for a CI runner, and test changes together on top of main and of `ahead`.
 
-        The build is cancelled, and is not green, if the operation `unless` completes first.
+        The build is cancelled, and is not green, if the operation that `unless` makes completes first.
         """
         build = await self.ci.start(self.name, changes, ahead)
         if not build.changes:
@@ -127,7 +131,7 @@ class Agent:
         running = work(self.team.ci.duration, BLOCKED, then=self.ci.finish(self.name))
         if unless is None:
             await running
-        elif (await select(running, unless))[0]:
+        elif (await select(running, unless()))[0]:
             await self.ci.finish(self.name)
             return build.but(green=False)
         if await fault(FLAKY_CI if build.green else MISSED_DEFECT):
@@ -141,9 +145,7 @@ class Agent:
         await announce(Submitted(change))
         outcome = await self.protocol.integration.integrate(self, change)
         if type(outcome) is not Outcome:
-            raise TypeError(
-                f"{type(self.protocol.integration).__name__}.integrate must return an Outcome, not {outcome!r}"
-            )
+            raise blame_result(self.protocol.integration.integrate, outcome, "it must return an Outcome")
         await self.act_on(change, outcome)
 
     async def act_on(self, change: Change, outcome: Outcome) -> None:

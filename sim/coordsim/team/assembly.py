@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import TypeVar
 
-from coordsim.errors import InputError
+from coordsim.errors import InputError, near_miss
 from coordsim.kernel import Cost, Faults, Model, Service, Time, milliseconds
 from coordsim.kernel.blame import blaming
 from coordsim.kernel.durations import DAY, mean
@@ -54,6 +54,7 @@ class Team:
             self.plan = Plan(plan.workload, plan.efforts, {}, plan.work, plan.seed)
             self.call_cost = self.program_cost = FREE
             self.ci, faults = self.ci.but(duration="0s"), None
+        self._refuse_misspelt_capabilities()
         slowest = max(plan.efforts.values(), default=0) / min(member.speed for member in self.members)
         self.model = Model(
             faults=faults or Faults(),
@@ -65,7 +66,7 @@ class Team:
         for policy in protocol.policies.values():
             if reason := policy.refusal(protocol):
                 raise InputError(f"these policies cannot be combined: {reason}")
-        with blaming():
+        with blaming(passing=InputError):
             self._assemble()
 
     def service(self, service: S, name: str = "", cost: Cost | None = None) -> S:
@@ -119,6 +120,15 @@ class Team:
             return Ranking(sorted(tasks, key=self.plan.paths_ms().__getitem__, reverse=True))
         lookahead = LOOKAHEAD if self.protocol.claim.order == "least-overlap" else 0
         return Ranking(sorted(tasks, key=lambda task: tasks[task].priority), lookahead)
+
+    def _refuse_misspelt_capabilities(self) -> None:
+        """A lane with a misspelt capability would just stand idle."""
+        if lanes := self.settings.lanes:
+            required = {each for task in self.plan.tasks.values() for each in task.requires}
+            for name, lane in lanes.items():
+                for each in lane.capabilities or ():
+                    if (meant := near_miss(each, required)) and meant not in (lane.capabilities or ()):
+                        raise InputError(f"team.lanes.{name}: no task requires {each!r}; did you mean {meant!r}?")
 
     def _spare_agents(self) -> int:
         """How many agents may be lost while each task still has one that can do it."""

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
+from coordsim.errors import ModelError
 from coordsim.services.changes import Change, Outcome
 from coordsim.services.tracker import Claim
 from coordsim.settings import Settings, assumed
@@ -16,6 +17,12 @@ if TYPE_CHECKING:
 
 class Policy(Settings):
     """Keeps no state of its own: that belongs in a service, or in its slot of an agent's memory."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise ModelError(
+            f"a policy is frozen, so `self.{name}` cannot change: that would be hidden state. "
+            "Keep it in a service, or with agent.remember(self, value)"
+        )
 
     def install(self, team: "Team") -> None:
         """Add the services, helpers and invariants that the policy needs."""

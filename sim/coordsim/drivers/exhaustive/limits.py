@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import psutil
 
+from coordsim.drivers.loops import Stopped
+
 MEGABYTE = 1 << 20
 _LOOK_EVERY_S = 0.05
 
@@ -16,10 +18,6 @@ class Limits(NamedTuple):
     seconds: float
     states: int
     megabytes: float
-
-
-class Stopped(Exception):
-    """A search cannot come to a verdict. The message says why."""
 
 
 class TooLarge(Stopped):

@@ -7,6 +7,7 @@ from random import Random
 from coordsim.drivers.endings import Endings, state_after
 from coordsim.drivers.fuzz.machines import MISS, Machine, Objects, Tables
 from coordsim.drivers.fuzz.walking import Failure, Tally, Walker
+from coordsim.drivers.loops import Loops, Stopped
 from coordsim.drivers.space import Space
 from coordsim.kernel.events import Event
 from coordsim.kernel.model import Model
@@ -47,6 +48,10 @@ class Fuzzer:
     def endings(self) -> Endings:
         return Endings(self.space)
 
+    @cached_property
+    def _loops(self) -> Loops:
+        return Loops(self.space.turns)
+
     @property
     def effort(self) -> float:
         """All that has been spent on this model."""
@@ -71,14 +76,23 @@ class Fuzzer:
 
     def can_finish(self, moves: Sequence[Move], most_states: int) -> bool | None:
         """Whether the work can finish after these moves, if that many states suffice to tell."""
-        endings, before = self.endings, self.endings.explored
-        finishes = endings.can_finish(state_after(self.space, moves), most_states)
+        endings, before, tally = self.endings, self.endings.explored, self._walker.tally
+        if tally.endless_loop:
+            return None
+        try:
+            self.space.turns.on_new = self._loops.refuse_endless
+            finishes = endings.can_finish(state_after(self.space, moves), most_states)
+        except Stopped as stopped:
+            finishes, tally.endless_loop = None, str(stopped)
+        finally:
+            self.space.turns.on_new = None
         self._searched += MISS * (endings.explored - before) + 10 * len(moves)
         return finishes
 
     def _machine(self) -> Machine:
         misses = self._tables.misses if self._tables else 0
-        if not self._walker.runs or misses + self._walker.length > self._allowance:
+        # A look-up that misses replays its whole turn, which is dear in an endless one.
+        if not self._walker.runs or self._walker.tally.endless_loop or misses + self._walker.length > self._allowance:
             return self._objects
         self._tables = self._tables or Tables(self.space)
         return self._tables

@@ -18,7 +18,7 @@ from coordsim.kernel.events import Event, Finally, Value
 from coordsim.kernel.model import Model
 from coordsim.kernel.moves import Move, Offer, is_allowed, is_busy
 from coordsim.kernel.requests import SLEEP, TIMEOUT
-from coordsim.kernel.world import Finding
+from coordsim.kernel.world import Finding, owed_to
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -140,7 +140,7 @@ class Objects(Machine):
 
     def owing(self, waived_too: bool = False) -> int:
         invariants: Any = self.run.world.invariants
-        return sum([len(invariants[name].owed()) for name in (self.goals if waived_too else self.promised)])
+        return sum([len(owed_to(invariants[name])) for name in (self.goals if waived_too else self.promised)])
 
     def debts(self) -> list[Finding]:
         return self.run.world.owed()

@@ -67,6 +67,8 @@ class Tally:
     steps: int = 0
     exhausted: int = 0
     """Runs that neither finished nor were shown to be unable to."""
+    endless_loop: str = ""
+    """The loop that kept a search from telling whether such runs can finish."""
     sites: set[str] = field(default_factory=set)
     """The kinds of fault that could have struck somewhere."""
     preludes: dict[str, list[str]] = field(default_factory=dict)
@@ -257,6 +259,9 @@ class Walker:
                     break
                 if (finishes := self.can_finish(machine.moves(), states)) is not None:
                     return None if finishes else self._doomed()
+                if self.tally.endless_loop:
+                    self.tally.exhausted += 1
+                    return None
             else:
                 self.tally.exhausted += 1
                 return None

@@ -1,12 +1,12 @@
 """The random streams of a timed run. Each serves one purpose, so two protocols on one seed face the same luck."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from itertools import repeat
 from random import Random
 from typing import Any
 
-from coordsim.kernel.durations import HOUR, Time, keyed_seed, samples
+from coordsim.kernel.durations import HOUR, Time, distribution, keyed_seed, samples
 from coordsim.kernel.requests import Choice
 
 
@@ -14,6 +14,8 @@ class Dice:
     def __init__(self, seed: int, rates: Mapping[str, float]) -> None:
         self.seed, self.rates = seed, rates
         self.lengths: dict[Time, Callable[[], int]] = {}
+        self._by_meaning: dict[Hashable, Iterator[int]] = {}
+        """`3m` and `180s` are one distribution, and draw from one stream."""
         self._streams: dict[tuple[str, ...], Random] = {}
         self._asked: Counter[Hashable] = Counter()
 
@@ -32,7 +34,9 @@ class Dice:
         if time not in self.lengths:
             if not isinstance(time, str):
                 raise ValueError(f"a wait takes text such as '90s', or whole milliseconds from 0 up, not {time!r}")
-            self.lengths[time] = samples(time, self.seed, "wait", time).__next__
+            meant = distribution(time)
+            drawn = self._by_meaning.setdefault(meant, samples(time, self.seed, "wait", meant))
+            self.lengths[time] = drawn.__next__
         return self.lengths[time]
 
     def pick(self, actor: str, choice: Choice) -> int:

@@ -16,7 +16,7 @@ from coordsim.kernel.model import Model
 from coordsim.kernel.moves import Move
 from coordsim.kernel.requests import TIMEOUT
 from coordsim.kernel.services import Timer
-from coordsim.kernel.world import Finding, World
+from coordsim.kernel.world import Finding, World, owed_to
 
 Outcome = Literal["finished", "deadline", "stalled"]
 
@@ -134,7 +134,7 @@ class TimedWorld(World):
             room = self._stirred.pop()
             if room is not self._goal_room:
                 self._waiting.stir(room)
-            elif (owed := sum([len(goal.owed()) for goal in self._goals])) != self._owed:
+            elif (owed := sum([len(owed_to(goal)) for goal in self._goals])) != self._owed:
                 self._owed, self._progress_at, self._progress = owed, self.now, self._progress + 1
                 if self._has_end and not owed:
                     self._end("finished")

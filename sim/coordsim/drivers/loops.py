@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Hashable
 from itertools import cycle, islice
 
-from coordsim.drivers.exhaustive.limits import Stopped
 from coordsim.drivers.turns import Local, Turns
 from coordsim.errors import ModelError
 from coordsim.kernel.blame import blame
@@ -20,6 +19,10 @@ ADVICE = (
     "In a policy, make one attempt and return None from `claim`, or Outcome.MOVED from `integrate`. "
     "Or block until it can succeed, with @operation(when=...), or bound the loop, as in `for _ in range(3)`."
 )
+
+
+class Stopped(BaseException):
+    """A search cannot come to a verdict. The message says why. It is no `Exception`, so no model is blamed for it."""
 
 
 class Loops:

@@ -1,0 +1,28 @@
+"""The ways in which a search can find nothing because nothing could have been found."""
+
+from collections.abc import Iterable, Iterator
+
+from coordsim.errors import unknown
+from coordsim.kernel import Model
+from coordsim.studies.fault_settings import FaultBudget
+from coordsim.studies.scenario import Scenario
+
+
+def doubts(model: Model, no_site: Iterable[str]) -> Iterator[str]:
+    """Why a search of this model that found no failure is still no pass."""
+    promised = model.invariants.keys() - model.waived.keys()
+    if not promised:
+        yield "no invariant is promised, so nothing could fail"
+    elif promised.isdisjoint(model.witnesses):
+        yield "no invariant saw any event; check what they watch, or add a `Sometimes` for what should happen"
+    built_in = FaultBudget.model_fields.keys() - {"total", "custom"}
+    for kind in no_site:
+        if kind not in built_in:
+            yield f"no code reaches `await fault({kind!r})`: {unknown('fault', kind, built_in)}"
+
+
+def silent(scenario: Scenario, model: Model) -> list[str]:
+    """A note on the user's own invariants that saw no event. That is right for a "never", and otherwise a slip."""
+    own = [each.name for each in scenario.invariants] if scenario.protocol else list(model.invariants)
+    names = [name for name in own if name not in model.witnesses and name not in model.waived]
+    return [f"Saw none of the events that they watch: {', '.join(names)}."] if names else []
