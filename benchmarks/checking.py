@@ -70,8 +70,7 @@ def figures():
     yield from against_spin(9)
     yield from against_musil()
     yield safe("2 agents, any one fault", 10)
-    yield safe("3 agents, a crash or an early timer", 60, *CRASH_AND_TIMER)
-    yield safe("3 agents, a crash and an early timer", 60, *CRASH_AND_TIMER, "--set", "budget.total=2")
+    yield safe("3 agents, a crash and an early timer", 60, *CRASH_AND_TIMER)
 
 
 if __name__ == "__main__":

@@ -1,21 +1,20 @@
-"""CPU time to import task graphs, as a ratio to parsing the same file with the standard library.
-
-Run `python benchmarks/importing.py [TASKS]`. Each format is timed at a tenth of TASKS too, so a growth
-near 10 means linear time.
-"""
+"""CPU time to import 100,000 tasks, against parsing the file alone, and how importing and running grow."""
 
 import csv
 import json
-import sys
 import tempfile
-import time
+from functools import partial
+from itertools import cycle
 from pathlib import Path
 from xml.etree import ElementTree
 
 import networkx as nx
+from harness import COORDSIM, Figure, command, cpu_seconds, in_turn, show
 
 from coordsim.workloads.generators import Generated
 from coordsim.workloads.importers import load_tasks
+
+TASKS = 100_000
 
 
 def table(workload):
@@ -68,27 +67,23 @@ FORMATS = [
 ]
 
 
-def cpu_seconds(function, argument):
-    start = time.process_time()
-    function(argument)
-    return time.process_time() - start
-
-
-def main(tasks):
-    print(f"{'format':12} {'shape':8} {'seconds':>8} {'growth':>7} {'over parsing':>13}")
+def figures():
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "tasks")
-        for shape in ("chain", "random"):
-            workloads = [Generated(shape=shape, tasks=size).workload() for size in (tasks // 10, tasks)]
-            for write, parse in FORMATS:
-                seconds = []
-                for workload in workloads:
-                    path.write_text(write(workload))
-                    seconds.append(cpu_seconds(load_tasks, path))
-                small, large = seconds
-                ratio = large / cpu_seconds(parse, path.read_text())
-                print(f"{write.__name__:12} {shape:8} {large:8.2f} {large / small:7.1f} {ratio:13.1f}")
+        small, large = Path(folder, "small"), Path(folder, "large")
+        for (write, parse), shape in zip(FORMATS, cycle(("chain", "random"))):
+            for path, size in ((small, TASKS // 10), (large, TASKS)):
+                path.write_text(write(Generated(shape=shape, tasks=size).workload()))
+            jobs = partial(load_tasks, small), partial(load_tasks, large), partial(parse, large.read_text())
+            tenth, whole, parsing = in_turn(*(partial(cpu_seconds, job) for job in jobs), rounds=2)
+            ours = f"{whole:.2f} s, {whole / tenth / 10:.2f} times the cost a task of a tenth"
+            work = f"Import {TASKS:,} {shape} tasks, {write.__name__.replace('_', ' ')}"
+            yield Figure(work, ours, f"parsing alone {parsing:.2f} s", whole / parsing)
+        for path, size in ((small, TASKS // 10), (large, TASKS)):
+            path.write_text(table(Generated(shape="chain", tasks=size).workload()))
+        tenth, whole = (command(COORDSIM, "run", path, "--json").seconds for path in (small, large))
+        work = f"`coordsim run` on a chain of {TASKS:,} tasks, cost a task"
+        yield Figure(work, f"{whole:.1f} s", f"a tenth of it {tenth:.2f} s", whole / tenth / 10, at_most=1.5)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 100_000)
+    show(figures())

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from harness import COORDSIM, command
+from harness import COORDSIM, Figure, command
 
 import coordsim
 
@@ -51,6 +51,14 @@ def row(name: str) -> str:
         f"{sum(bool(run.violations or run.stall) for run in timed)} of {len(SEEDS)}",
     )
     return f"| {' | '.join(map(str, cells))} |"
+
+
+def figures():
+    seconds = {name: command(COORDSIM, "fuzz", f"incidents/{name}").seconds for name in TOLD["STORIES"]}
+    slowest = max(seconds, key=seconds.get)
+    yield Figure(
+        f"Seconds for `coordsim fuzz` to find the slowest incident, `{slowest}`", "", "", seconds[slowest], at_most=2
+    )
 
 
 if __name__ == "__main__":

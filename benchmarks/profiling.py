@@ -1,4 +1,4 @@
-"""Times profiling against the git commands alone, and the drawing of footprints.
+"""Times profiling against the git commands alone.
 
 Usage: python benchmarks/profiling.py [REPO...]
 
@@ -6,9 +6,11 @@ With no repository, it builds a linear history of 20,000 commits. Times are CPU 
 """
 
 import resource
-import subprocess
 import sys
+from functools import partial
 from pathlib import Path
+
+from harness import COORDSIM, Figure, command, show
 
 from coordsim.workloads.footprints import RepoProfile
 from coordsim.workloads.history.changes import DIFF, MOST_COMMITS, divergent_merges, mainline
@@ -55,34 +57,26 @@ def git_alone(repo, changes):
             (DIFF, commits),
             (["merge-tree", "--stdin", "--allow-unrelated-histories"], merges),
         ]
-        return sum(seconds(lambda c=command, f=feed: git.run(*c, feed=f.encode())) for command, feed in commands)
+        return sum(seconds(partial(git.run, *words, feed=feed.encode())) for words, feed in commands)
 
 
-def compare(name, repo):
-    for changes in (2000, COMMITS):
-        alone = git_alone(repo, changes)
-        function = seconds(lambda n=changes: profile(repo, changes=n))
-        command = [Path(sys.executable).with_name("coordsim"), "profile", repo, f"--changes={changes}"]
-        whole = seconds(lambda c=command: subprocess.run(c, check=True, stdout=subprocess.DEVNULL))
-        print(
-            f"{name}, up to {changes:,} changes: git {alone:.2f} s, profile() {function:.2f} s "
-            f"({function / alone:.1f}x), coordsim profile {whole:.2f} s ({whole / alone:.1f}x)"
+def against_git(name, repo):
+    for changes, limit in ((COMMITS, 3), (2000, None)):
+        words = [COORDSIM, "profile", repo, f"--changes={changes}"]
+        alone, whole = git_alone(repo, changes), seconds(partial(command, *words))
+        function = seconds(partial(profile, repo, changes=changes))
+        work, ours = (
+            f"`coordsim profile`, {changes:,} commits of {name}",
+            f"{whole:.2f} s; `profile()` {function:.2f} s",
         )
+        yield Figure(work, ours, f"git alone {alone:.2f} s", whole / alone, at_most=limit)
 
 
-def main():
-    model = RepoProfile()
-    model.footprints([Task("")], seed=0)
-    for count, repeats in ((3, 1000), (10_000, 10), (100_000, 1)):
-        spent = seconds(lambda n=count, r=repeats: [model.footprints([Task("")] * n, s) for s in range(r)])
-        print(f"footprints of {count:,} tasks: {spent / repeats * 1000:.2f} ms")
-    for repo in map(Path, sys.argv[1:]):
-        compare(repo.name, repo)
-    if not sys.argv[1:]:
-        with scratch() as git:
-            build_history(git)
-            compare("generated", git.folder)
+def figures():
+    with scratch() as git:
+        build_history(git)
+        yield from against_git("a generated history", git.folder)
 
 
 if __name__ == "__main__":
-    main()
+    show([each for repo in map(Path, sys.argv[1:]) for each in against_git(repo.name, repo)] or figures())

@@ -9,9 +9,9 @@ from harness import show
 MODULES = [
     "timed",
     "scaling",
-    "systems",
     "agensh",
     "fuzzing",
+    "incidents",
     "checking",
     "auditing",
     "importing",

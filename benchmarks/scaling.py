@@ -1,22 +1,23 @@
-"""What a step costs at ten times the agents, the tasks or the simulated time, under every bundled protocol."""
+"""What a step costs at ten times the agents, the tasks or the simulated time, under every bundled protocol.
+
+With names of protocols as arguments, it prints the costs of those alone.
+"""
 
 import sys
-import time
 from collections.abc import Iterator
 from functools import partial
 
-from harness import COORDSIM, Figure, command, in_turn, show
+from harness import COORDSIM, Figure, command, cpu_seconds, in_turn, show
 
 import coordsim
 from coordsim.drivers.timed import TimedRun
 from coordsim.team.metrics import Meter
 
-BASE = {"agents": 32, "tasks.shape": "random", "tasks.tasks": 400}
-ENDLESS = BASE | {"tasks.tasks": 8000}
+BASE = {"agents": 100, "tasks.shape": "layered", "tasks.tasks": 1000, "tasks.width": 250}
 TENFOLD = {
-    "agents": (BASE | {"tasks.tasks": 1500, "deadline": "4h"}, {"agents": 320}),
-    "tasks": (BASE | {"deadline": "500h"}, {"tasks.tasks": 4000}),
-    "simulated time": (ENDLESS | {"deadline": "4h"}, {"deadline": "40h"}),
+    "agents": (BASE, {"agents": 1000}),
+    "tasks": (BASE, {"tasks.tasks": 10_000, "tasks.width": 2500}),
+    "simulated time": (BASE | {"agents": 32, "tasks.tasks": 8000, "deadline": "4h"}, {"deadline": "40h"}),
 }
 
 
@@ -24,9 +25,7 @@ def step_cost(scenario: coordsim.Scenario) -> float:
     """Microseconds a step, with invariants and metrics on. Building the team is left out."""
     team = scenario.team()
     run = TimedRun(team.model, 0, [Meter(team)])
-    start = time.process_time()
-    run.run()
-    return (time.process_time() - start) / run.steps * 1e6
+    return cpu_seconds(run.run) / run.steps * 1e6
 
 
 def costs(protocol: str, what: str) -> list[float]:
@@ -44,14 +43,15 @@ def peak_mb(deadline: str) -> float:
 def figures() -> Iterator[Figure]:
     protocols = coordsim.list()["protocols"]
     for what in TENFOLD:
-        measured = {protocol: costs(protocol, what) for protocol in protocols}
-        worst = max(measured, key=lambda protocol: measured[protocol][1] / measured[protocol][0])
-        small, large = measured[worst]
-        work = f"A step at ten times the {what}, worst of {len(protocols)} protocols (`{worst}`)"
-        yield Figure(work, f"{large:.1f} µs", f"itself at the base size, {small:.1f} µs", large / small, at_most=1.5)
+        measured = sorted((large / small, name, large) for name in protocols for small, large in [costs(name, what)])
+        over = [each for each in measured if each[0] > 1.5]
+        for ratio, name, cost in over or measured[-1:]:
+            rank = f"{len(over)} of {len(protocols)} protocols are over" if over else f"worst of {len(protocols)}"
+            work = f"A step of `{name}` at ten times the {what} ({rank})"
+            yield Figure(work, f"{cost:.1f} µs", f"at the base size {cost / ratio:.1f} µs", ratio, at_most=1.5)
     short, long = peak_mb("100h"), peak_mb("1000h")
     work = "Peak memory at ten times the simulated time (2.4 million heartbeats)"
-    yield Figure(work, f"{long:.0f} MB", f"itself at the base size, {short:.0f} MB", long / short, at_most=1.1)
+    yield Figure(work, f"{long:.0f} MB", f"at the base size {short:.0f} MB", long / short, at_most=1.1)
 
 
 if __name__ == "__main__":
