@@ -110,3 +110,38 @@ def test_the_schema_accepts_exactly_what_the_audit_can_read():
                 assert not validator.is_valid(each), each
             else:
                 assert validator.is_valid(each), each
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_log_in_utf16_is_read_like_any_other(encoding, mark, tmp_path):
+    content = TIDY.replace("\n", "\r\n").replace("impl", "\u010aimpl")
+    expected = audit(save(tmp_path, content)).to_json()
+    saved = (mark + content).encode(encoding)
+    assert audit(save(tmp_path, saved)).to_json() == expected
+    assert found(audit(save(tmp_path, saved + b"{"))) == [("malformed", 7, None)]
+
+
+def test_a_misspelt_key_that_hides_an_overlap_is_named_and_does_not_pass(tmp_path):
+    log = [*done(scope=["src"]), *done("r2", "b", Scope=["src"]), *done("r3", "c", Scope=["src"])]
+    result = audit(save(tmp_path, log))
+    assert (result.verdict, result.findings) == ("inconclusive", [])
+    assert result.to_json()["misspelt"] == [{"key": "Scope", "meant": "scope", "line": 5, "count": 2}]
+    assert "line 5: the key 'Scope' was ignored on 2 lines; did you mean 'scope'?" in str(result)
+    with pytest.raises(AssertionError, match="did you mean 'scope'"):
+        result.assert_passed()
+
+
+@pytest.mark.parametrize(
+    ("last", "verdict", "keys"),
+    [
+        (asked("r2", scope=["a"], scopes=["b"]), "inconclusive", ["scopes"]),
+        ({"event": "handoff", "request": "r1", "State": "done"}, "inconclusive", ["State"]),
+        (line("r2", "REQUESTED", "triage", reciever="impl"), "violated", ["reciever"]),
+        (asked("r2", factor=2, score=3, Time=4), "passed", []),
+        ({"event": "mail", "actions": 3}, "passed", []),
+    ],
+)
+def test_only_a_key_that_could_have_mattered_is_misspelt(last, verdict, keys, tmp_path):
+    result = audit(save(tmp_path, [*CLEAN, last]))
+    assert (result.verdict, [each.key for each in result.misspelt]) == (verdict, keys)

@@ -89,3 +89,18 @@ def test_racing_processes_leave_one_owner_for_each_scope(tmp_path):
     result = audit(path)
     result.assert_passed()
     assert (result.lines, sorted(int(name[1:]) for name in result.owners)) == (180, list(range(30)))
+
+
+@pytest.mark.parametrize(("key", "meant"), [("scopes", "scope"), ("capabilites", "capabilities")])
+def test_it_refuses_a_misspelt_key(key, meant, tmp_path):
+    path = save(tmp_path, CLEAN)
+    with pytest.raises(InputError, match=f"did you mean '{meant}'"):
+        ReceiptWriter(path).write(**asked("r2"), **{key: ["src"]})
+    assert path.read_text() == text(CLEAN)
+
+
+def test_it_leaves_a_log_in_utf16_untouched(tmp_path):
+    content = text(CLEAN).encode("utf-16")
+    with pytest.raises(InputError, match="UTF-16"):
+        ReceiptWriter(save(tmp_path, content)).head("a2")
+    assert (tmp_path / "log.jsonl").read_bytes() == content

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from msgspec import structs
 
-from coordsim.auditing.lines import Malformed, parse, split
+from coordsim.auditing.lines import Malformed, in_utf8, keys_of, misspelt, record_of
 from coordsim.errors import InputError
 from coordsim.files import AnyPath
 from coordsim.kernel.events import Value
@@ -32,6 +32,20 @@ class Finding(Value, gc=False):
         return f"line {self.line}: {self.code}: {self.message}{earlier}"
 
 
+class Misspelling(Value):
+    """An unknown key that is nearly a known one. It was ignored, so the rules may have missed what it says."""
+
+    key: str
+    meant: str
+    line: int
+    """The first that has it."""
+    count: int
+
+    def __str__(self) -> str:
+        where = counted(self.count, "line")
+        return f"line {self.line}: the key {self.key!r} was ignored on {where}; did you mean {self.meant!r}?"
+
+
 class Reader:
     """A ledger that also knows which line said what."""
 
@@ -39,13 +53,19 @@ class Reader:
         self.ledger = Ledger()
         self.lines = 0
         self.receipts = 0
+        self.misspelt: dict[str, Misspelling] = {}
         self._said: defaultdict[str, dict[str, int]] = defaultdict(dict)
 
     def read(self, line: bytes) -> list[Finding]:
         """Take the next line of the log."""
         self.lines += 1
         try:
-            record = parse(line)
+            if keys := keys_of(line):
+                for key, meant in misspelt(keys).items():
+                    seen = self.misspelt.get(key)
+                    first, count = (seen.line, seen.count) if seen else (self.lines, 0)
+                    self.misspelt[key] = Misspelling(key, meant, first, count + 1)
+            record = record_of(keys)
         except Malformed as error:
             return [Finding("malformed", self.lines, error.request, str(error))]
         if isinstance(record, Receipt):
@@ -80,11 +100,12 @@ class Audit(Value, Displayed):
     ledger: Ledger
     lines: int
     receipts: int
+    misspelt: list[Misspelling]
 
     @property
     def verdict(self) -> Literal["passed", "violated", "inconclusive"]:
-        """A log with no receipt in it is inconclusive."""
-        return "violated" if self.findings else "passed" if self.receipts else "inconclusive"
+        """A log with no receipt in it, or with a misspelt key, cannot pass."""
+        return "violated" if self.findings else "passed" if self.receipts and not self.misspelt else "inconclusive"
 
     @property
     def requests(self) -> dict[str, str]:
@@ -102,16 +123,18 @@ class Audit(Value, Displayed):
         return {name: old.superseded_by[0] for name, old in self.ledger.requests.items() if old.superseded_by}
 
     def summary(self) -> str:
-        if self.verdict == "inconclusive":
+        if not (self.findings or self.receipts):
             return f"inconclusive: no receipt in {counted(self.lines, 'line')}, so nothing was audited"
         found = counted(len(self.findings), "finding") if self.findings else "no findings"
         requests = counted(len(self.ledger.requests), "request")
-        return f"{self.verdict}: {found} in {counted(self.receipts, 'receipt')} for {requests}"
+        doubt = f"; {counted(len(self.misspelt), 'misspelt key')} may hide findings" if self.misspelt else ""
+        return f"{self.verdict}: {found} in {counted(self.receipts, 'receipt')} for {requests}{doubt}"
 
     def to_json(self) -> dict[str, Any]:
         return {
             "verdict": self.verdict,
             "findings": [structs.asdict(finding) for finding in self.findings],
+            "misspelt": [structs.asdict(each) for each in self.misspelt],
             "requests": self.requests,
             "owners": self.owners,
             "superseded": self.superseded,
@@ -124,12 +147,15 @@ class Audit(Value, Displayed):
         for name, request in self.ledger.requests.items():
             heir = f"superseded by {_cell(request.superseded_by[0])}" if request.superseded_by else ""
             rows.append((_cell(name), request.state, _cell(request.owner or ""), heir))
-        parts = "\n".join(map(str, self.findings)), columns(rows) if len(rows) > 1 else "", self.summary()
+        parts = "\n".join(self._remarks()), columns(rows) if len(rows) > 1 else "", self.summary()
         return "\n\n".join(filter(None, parts))
 
     def assert_passed(self) -> None:
         if self.verdict != "passed":
-            raise AssertionError("\n".join([*map(str, self.findings), self.summary()]))
+            raise AssertionError("\n".join([*self._remarks(), self.summary()]))
+
+    def _remarks(self) -> list[str]:
+        return [*map(str, self.findings), *map(str, self.misspelt)]
 
 
 def audit(log: AnyPath) -> Audit:
@@ -137,11 +163,11 @@ def audit(log: AnyPath) -> Audit:
     reader = Reader()
     try:
         with Path(log).expanduser().open("rb") as file:
-            findings = [finding for line in split(file) for finding in reader.read(line)]
+            findings = [finding for line in in_utf8(file) for finding in reader.read(line)]
     except OSError as error:
         raise InputError(f"{log}: cannot be read: {error.strerror}") from None
     findings = sorted(findings + reader.finish(), key=lambda finding: finding.line)
-    return Audit(findings, reader.ledger, reader.lines, reader.receipts)
+    return Audit(findings, reader.ledger, reader.lines, reader.receipts, list(reader.misspelt.values()))
 
 
 def _cell(text: str) -> str:

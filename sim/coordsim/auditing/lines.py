@@ -1,13 +1,14 @@
 """Reading the lines of a receipt log as harnesses really write them."""
 
-from codecs import BOM_UTF8
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
-from functools import partial
-from typing import Any, BinaryIO
+from functools import lru_cache, partial
+from io import BufferedReader, TextIOWrapper
+from typing import IO, Any, AnyStr
 
 import msgspec
 
-from coordsim.errors import InputError, unknown
+from coordsim.errors import InputError, near_miss, unknown
 from coordsim.services.receipts.records import STATES, HeadMoved, Receipt
 
 LONGEST_LINE = 16 * 2**20
@@ -15,15 +16,34 @@ LISTS = frozenset({"scope", "requires", "dependencies", "capabilities", "evidenc
 FREE_FORM = frozenset({"deliverable", "dependencies", "acceptance_test", "fallback", "evidence"})
 """Keys that may hold any JSON. The rules never look inside them."""
 
+_KNOWN = frozenset({*Receipt.__struct_fields__, "head"})
+_USUAL = _KNOWN | {"time", "format", "event"}
+_LONGEST_SLIP = max(map(len, _KNOWN)) + 1
+_UTF16 = {BOM_UTF16_LE: "utf-16-le", b"{\0": "utf-16-le", BOM_UTF16_BE: "utf-16-be", b"\0{": "utf-16-be"}
 _decode = msgspec.json.Decoder().decode
 
 
-def split(file: BinaryIO) -> Iterator[bytes]:
+def utf16(start: bytes) -> str | None:
+    """The kind of UTF-16 in which a log begins, as one that PowerShell saved does."""
+    return _UTF16.get(start[:2])
+
+
+def in_utf8(file: BufferedReader) -> Iterator[bytes]:
+    """The lines of a whole log, which may be in UTF-16."""
+    if encoding := utf16(file.peek(2)):
+        # Escaping what cannot be decoded leaves no valid JSON, so the line is reported.
+        with TextIOWrapper(file, encoding, "backslashreplace", newline="\n") as text:
+            yield from map(str.encode, split(text, "\n"))
+    else:
+        yield from split(file, b"\n")
+
+
+def split(file: IO[AnyStr], end: AnyStr) -> Iterator[AnyStr]:
     """The lines of a file. Of one that is over the limit, only enough is kept for `parse` to refuse it."""
     read = partial(file.readline, LONGEST_LINE + 1)
-    for line in iter(read, b""):
+    for line in iter(read, end[:0]):
         rest = line
-        while len(rest) > LONGEST_LINE and not rest.endswith(b"\n"):
+        while len(rest) > LONGEST_LINE and not rest.endswith(end):
             rest = read()
         yield line
 
@@ -38,29 +58,55 @@ class Malformed(InputError):
 
 def parse(line: bytes) -> Receipt | HeadMoved | None:
     """What a line records. Blank lines and a simulator's other events give None."""
+    return record_of(keys_of(line))
+
+
+def keys_of(line: bytes) -> dict[str, Any] | None:
+    """The JSON object on a line, unless it is blank."""
     if len(line) > LONGEST_LINE:
         raise Malformed(f"the line is over the limit of {LONGEST_LINE >> 20} MiB")
     text = line.removeprefix(BOM_UTF8).strip()
     if not text:
         return None
     try:
-        return _record(_decode(text))
+        keys = _decode(text)
     except UnicodeDecodeError:
         raise Malformed("the line is not UTF-8") from None
     except RecursionError:
         raise Malformed("the line is nested too deeply") from None
     except msgspec.DecodeError as error:
         if b"\0" in text:
-            raise Malformed("the line holds NUL bytes; the log must be UTF-8, not UTF-16") from None
+            raise Malformed("the line holds NUL bytes, as UTF-16 does in a UTF-8 log") from None
         if b"}\r{" in text:
             raise Malformed("lines must end in LF or CRLF, not in CR alone") from None
         cause = str(error).removeprefix("JSON is malformed: ")
         raise Malformed("the line is cut off" if "truncated" in cause else f"not JSON: {cause}") from None
-
-
-def _record(keys: object) -> Receipt | HeadMoved | None:
     if not isinstance(keys, dict):
         raise Malformed("the line is not a JSON object")
+    return keys
+
+
+def misspelt(keys: dict[str, Any]) -> dict[str, str]:
+    """From each key that is nearly one of the format's to that one. Ignoring it could hide a finding."""
+    if _USUAL.issuperset(keys):
+        return {}
+    near = {key: meant for key in keys if len(key) <= _LONGEST_SLIP and (meant := _meant(key))}
+    # Beside `actor`, `factor` is the user's own key. But `scopes` may add to `scope`.
+    slips = {key: meant for key, meant in near.items() if meant in LISTS or not keys.get(meant)}
+    if slips and "event" in keys:
+        mended = keys | {meant: keys[key] for key, meant in slips.items()}
+        return slips if "request" in mended and str(mended.get("state")).strip().upper() in STATES else {}
+    return slips
+
+
+@lru_cache(maxsize=4096)
+def _meant(key: str) -> str | None:
+    return near_miss(key, _KNOWN)
+
+
+def record_of(keys: dict[str, Any] | None) -> Receipt | HeadMoved | None:
+    if keys is None:
+        return None
     state = keys.get("state")
     if isinstance(state, str) and state not in STATES:
         keys["state"] = state.strip().upper()
@@ -109,4 +155,7 @@ def _tidied(key: str, value: object) -> object:
 def _text(value: object) -> str:
     if isinstance(value, str):
         return value
-    return msgspec.json.encode(value).decode() if value else ""
+    try:
+        return msgspec.json.encode(value).decode() if value else ""
+    except RecursionError:
+        raise Malformed("the line is nested too deeply") from None

@@ -11,7 +11,7 @@ import msgspec
 from filelock import FileLock
 
 from coordsim.auditing.audit import Finding, Reader
-from coordsim.auditing.lines import Malformed, parse, split
+from coordsim.auditing.lines import Malformed, misspelt, parse, split, utf16
 from coordsim.errors import InputError
 from coordsim.files import AnyPath
 from coordsim.services.receipts.ledger import Request
@@ -51,6 +51,8 @@ class ReceiptWriter:
             return dict(self._reader.ledger.requests)
 
     def _append(self, keys: dict[str, Any]) -> bool:
+        if slips := [f"{key!r} (did you mean {meant!r}?)" for key, meant in misspelt(keys).items()]:
+            raise InputError(f"{self.path}: not written: the audit would ignore {' and '.join(slips)}")
         stamp = {"time": datetime.now(UTC).isoformat(timespec="milliseconds"), "format": FORMAT}
         try:
             line = msgspec.json.encode(keys | stamp | keys) + b"\n"
@@ -87,6 +89,9 @@ class ReceiptWriter:
             raise InputError(f"{self.path}: cannot be written: {error.strerror}") from None
 
     def _catch_up(self, file: BinaryIO) -> None:
+        file.seek(0)
+        if utf16(file.read(2)):
+            raise InputError(f"{self.path}: cannot be appended to: it is in UTF-16; save it as UTF-8")
         # A writer that died may have left half a line. It stays, for the audit to report.
         if file.seek(0, os.SEEK_END):
             file.seek(-1, os.SEEK_END)
@@ -97,7 +102,7 @@ class ReceiptWriter:
         if file.read(len(self._last_line)) != self._last_line:
             self._forget()
             file.seek(0)
-        for line in split(file):
+        for line in split(file, b"\n"):
             self._reader.read(line)
             self._offset, self._last_line = file.tell(), line
 
