@@ -334,6 +334,14 @@ class Sloppy(Service):
     def unlock(self):
         self.open = True
 
+    @operation(quiet=True)
+    def unlock_quietly(self):
+        self.open = True
+
+    @operation(when=lambda self: self.open)
+    def wait(self):
+        pass
+
     @operation
     def snoop(self):
         return self.peer(Counter).count
@@ -370,8 +378,11 @@ def test_a_broken_rule_is_explained_at_the_users_line(body, message):
     assert "test_timed.py:" in str(raised.value)
 
 
-def test_a_missing_wake_is_reported_and_not_taken_for_a_stall():
-    model = model_of(lambda: sloppy.enter("door"), lambda: sleep("1s", then=sloppy.unlock()))
+@pytest.mark.parametrize(
+    ("wait", "unlock"), [(lambda: sloppy.enter("door"), sloppy.unlock), (sloppy.wait, sloppy.unlock_quietly)]
+)
+def test_a_missing_wake_is_reported_and_not_taken_for_a_stall(wait, unlock):
+    model = model_of(wait, lambda: sleep("1s", then=unlock()))
     model.service(Sloppy())
     with pytest.raises(ModelError, match="never called wake"):
         simulate(model)

@@ -68,7 +68,7 @@ class Service:
 
     def restart(self, key: Hashable) -> None:
         """Start a timer afresh, if it is armed."""
-        self._world.timer_restarted(self._name, key)
+        self._world.timer_restarted((self._name, key))
 
     def cancel(self, key: Hashable) -> None:
         """Disarm a timer, if it is armed."""
@@ -103,6 +103,7 @@ class Rules(Value):
     polled: bool = False
     uses: tuple[str, ...] = ()
     faults: tuple[str, ...] = ()
+    quiet: bool = False
 
 
 class Marker(Protocol):
@@ -121,6 +122,7 @@ def operation(
     uses: Iterable[type[Service] | str] = (),
     message: bool = False,
     reliable: bool = False,
+    quiet: bool = False,
 ) -> Marker: ...
 def operation(
     method: Any = None,
@@ -133,6 +135,7 @@ def operation(
     uses: Iterable[type[Service] | str] = (),
     message: bool = False,
     reliable: bool = False,
+    quiet: bool = False,
 ) -> Any:
     """Mark a service's method as an atomic operation, which takes and returns immutable values.
 
@@ -144,6 +147,7 @@ def operation(
     uses: other services, reached through `peer`; the operation is atomic over them all.
     message: it delivers a message and returns None, so it may be lost, repeated, late or reordered.
     reliable: it never raises `CallFailed`.
+    quiet: it unblocks nobody, so a timed run need not test any guard after it.
     """
     peers = tuple(each if isinstance(each, str) else each.service_name for each in uses)
     faults = MESSAGE_FAULTS if message else () if reliable else CALL_FAULTS
@@ -152,7 +156,7 @@ def operation(
     def mark(method: Any) -> Any:
         if iscoroutinefunction(method):
             raise TypeError(f"the operation {method.__qualname__} is atomic, so write it with def, not async def")
-        method.rules = Rules(when, guarded, keyed, idle, polled, peers, faults)
+        method.rules = Rules(when, guarded, keyed, idle, polled, peers, faults, quiet)
         return method
 
     return mark if method is None else mark(method)

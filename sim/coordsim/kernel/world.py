@@ -152,8 +152,8 @@ class World:
     def timer_changed(self, service: str, key: Hashable, timer: Timer | None) -> None:
         """A timer was armed or cancelled."""
 
-    def timer_restarted(self, service: str, key: Hashable) -> None:
-        """A timer, if it is armed, is to start afresh."""
+    def timer_restarted(self, name: tuple[str, Hashable]) -> None:
+        """The timer of this service and key, if it is armed, is to start afresh."""
 
     def woken(self, service: str, key: Hashable) -> None:
         """A service said that keyed operations may be able to go on."""

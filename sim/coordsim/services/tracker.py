@@ -171,14 +171,14 @@ class Tracker(Service):
         self._list(task)
         self.emit(Filed(task))
 
-    @operation(when=has_ready, idle=True, polled=True)
+    @operation(when=has_ready, idle=True, polled=True, quiet=True)
     def next_ready(self, capabilities: Capabilities) -> TaskId:
         """The most urgent ready task, once there is one. Others may be told the same."""
         task = self.best(capabilities)
         assert task is not None
         return task
 
-    @operation
+    @operation(quiet=True)
     def owner(self, task: TaskId) -> str | None:
         """Who holds a task: an agent, CLOSED, or None if it is free."""
         grant = self.grants.get(task)
@@ -209,13 +209,13 @@ class Tracker(Service):
         """The oldest grant that an agent holds, once it holds one."""
         return self.grants[self.held[agent][0]]
 
-    @operation
+    @operation(quiet=True)
     def renew(self, agent: str) -> None:
         """Start the time to live of each of an agent's grants afresh."""
         for task in self.held.get(agent, ()):
             self.restart(task)
 
-    @operation(when=holds_any, keyed=True, idle=True)
+    @operation(when=holds_any, keyed=True, idle=True, quiet=True)
     def heartbeat(self, agent: str) -> None:
         """`renew`, once the agent holds a grant."""
         for task in self.held[agent]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 from functools import partial
-from heapq import heappop, heappush
+from heapq import heappop, heappush, heapreplace
 from itertools import repeat
 from typing import Any
 
@@ -10,6 +10,7 @@ from coordsim.drivers.garbage import young_garbage_only
 from coordsim.drivers.timed.dice import Dice
 from coordsim.drivers.timed.mishaps import Mishaps
 from coordsim.drivers.timed.runners import Alarm, Runner, Span, TimedOperation
+from coordsim.drivers.timed.timers import Countdown
 from coordsim.drivers.timed.waiting import Line
 from coordsim.drivers.timed.world import Outcome, Over, TimedWorld, Violation
 from coordsim.errors import ModelError
@@ -111,13 +112,17 @@ class TimedRun(TimedWorld):
         steps, runner = 0, None
         try:
             for _ in repeat(None, count):
-                now, _, _, alarm = queue[0]
+                now, priority, _, alarm = queue[0]
                 self.now = now
                 runner = alarm.runner
                 if runner is None:
-                    self.clock.step()
-                    if stirred:
-                        self._settle()
+                    if type(alarm) is Countdown and alarm.due > now:
+                        alarm.queued = alarm.due
+                        heapreplace(queue, (alarm.due, priority, serial(), alarm))
+                    else:
+                        self.clock.step()
+                        if stirred:
+                            self._settle()
                     continue
                 heappop(queue)
                 if (operation := alarm.operation) is None:
@@ -270,7 +275,8 @@ class TimedRun(TimedWorld):
 
     def _stop_waiting(self) -> None:
         if operation := self._waiting.overlooked():
-            raise ModelError(f"{operation.target} is keyed and could go on, but its service never called wake(key)")
+            cause = "its service never called wake(key), or a `quiet` operation unblocked it"
+            raise ModelError(f"{operation.target} could go on, but {cause}")
         if not self._anyone_due():
             self.now = max((runner.since for runner in self.runners.values()), default=0)
         for debt in self.owed():

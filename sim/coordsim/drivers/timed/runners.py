@@ -31,7 +31,7 @@ class TimedOperation(Operation):
 
     def __init__(self, world: World, called: Target, cost: Cost, seed: int, rooms: list["Room"]) -> None:
         super().__init__(world, called)
-        self.cost, self.tokens, self.rooms = cost, cost.tokens, rooms
+        self.cost, self.tokens, self.rooms = cost, cost.tokens, [] if self.rules.quiet else rooms
         self.latency = samples(cost.latency, seed, "latency", repr(called)).__next__
         self.waiting_label = IDLE if self.rules.idle else BLOCKED
         self.faults = [kind for kind in self.rules.faults if world.model.faults.rates.get(kind)]

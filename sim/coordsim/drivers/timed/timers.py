@@ -7,7 +7,7 @@ from coordsim.drivers.timed.clock import Clock, Signal
 
 
 class Countdown(Signal):
-    """In the queue for the time `queued`, which may be before it is `due`."""
+    """In the queue for the time `queued`, which may be before it is `due`. The engine then moves it back."""
 
     def __init__(self, name: tuple[str, Hashable], length: Callable[[], int], due: int) -> None:
         self.runner, self.name, self.length = None, name, length
@@ -28,20 +28,10 @@ class Timers:
         countdown.callbacks = self._ringing
         self.clock.at(due, self.priority, countdown)
 
-    def restart(self, name: tuple[str, Hashable], now: int) -> None:
-        if countdown := self.armed.get(name):
-            countdown.due = now + countdown.length()
-            if countdown.due < countdown.queued:
-                self.set(name, countdown.length, countdown.due)
-
     def cancel(self, name: tuple[str, Hashable]) -> None:
         if countdown := self.armed.pop(name, None):
-            countdown.callbacks = []
+            countdown.callbacks, countdown.due = [], 0
 
     def _ring(self, countdown: Any) -> None:
-        if countdown.due > countdown.queued:
-            countdown.queued, countdown.callbacks = countdown.due, self._ringing
-            self.clock.at(countdown.due, self.priority, countdown)
-        else:
-            del self.armed[countdown.name]
-            self.fire(*countdown.name)
+        del self.armed[countdown.name]
+        self.fire(*countdown.name)

@@ -74,7 +74,8 @@ class Waiting:
 
     def overlooked(self) -> TimedOperation | None:
         """An operation that could go on but was never woken."""
-        lines = (line for room in self.keyed.values() for line in room.values() if line.callbacks is None)
+        rooms = (*self.keyed.values(), *self.rooms.values())
+        lines = (line for room in rooms for line in room.values() if line.callbacks is None)
         return next((line.operation for line in lines if self.run.can(line.operation, line.arguments)), None)
 
     def _call(self, line: Line) -> None:

@@ -105,8 +105,11 @@ class TimedWorld(World):
             length = self._length(timer.kind, timer.time)
             self._timers.set((service, key), length, self.now + length())
 
-    def timer_restarted(self, service: str, key: Hashable) -> None:
-        self._timers.restart((service, key), self.now)
+    def timer_restarted(self, name: tuple[str, Hashable]) -> None:
+        if countdown := self._timers.armed.get(name):
+            countdown.due = self.now + countdown.length()
+            if countdown.due < countdown.queued:
+                self._timers.set(name, countdown.length, countdown.due)
 
     def woken(self, service: str, key: Hashable) -> None:
         if room := self._waiting.keyed.get((service, key)):
