@@ -2,6 +2,8 @@
 
 import csv
 import json
+import re
+from dataclasses import replace
 from statistics import fmean
 
 import pytest
@@ -55,10 +57,48 @@ def test_pairing_finds_a_difference_that_is_far_smaller_than_the_noise():
     assert study.conclusion[0] == "team.call=8s is the fastest with 1 agent."
 
 
-def test_a_protocol_beside_itself_shows_no_clear_difference():
+def test_a_protocol_beside_itself_shows_no_effect():
     study = compare(protocol=["safe", "safe"])
-    assert study.differences[0][4:] == (0, 0, 0, "no clear difference")
-    assert "no clear difference" in study.conclusion[0]
+    assert study.differences[0][4:] == (0, 0, 0, "no effect")
+    assert "no effect" in study.conclusion[0]
+    assert "no clear difference" not in str(study)
+    assert "--seeds" not in str(study)
+
+
+def test_a_knee_at_the_smallest_team_may_lie_lower():
+    assert "knee at 16 or fewer agents" in str(compare(independent(4), protocol="ideal", agents=[16, 32]))
+    assert "knee at 4 agents" in str(compare(independent(4), protocol="ideal", agents=[2, 4, 8]))
+    assert "knee at 1 agent:" in str(compare(independent(1), protocol="ideal", agents=[1, 2]))
+
+
+def with_makespans(*columns):
+    """A study whose variants took these numbers of minutes."""
+    study = compare(independent(1), protocol=["ideal"] * len(columns), seeds=len(columns[0]))
+    for runs, minutes in zip(study.trials.values(), columns, strict=True):
+        for run, each in zip(runs, minutes, strict=True):
+            run.metrics["makespan_s"] = each * 60
+    return replace(study)
+
+
+def test_an_unclear_difference_on_few_seeds_suggests_more():
+    assert "try --seeds 20" in str(with_makespans([10, 20], [20, 10]))
+    assert "try --seeds 20" in str(with_makespans([1000, 1000], [10, 20], [20, 10]))
+    assert "--seeds" not in str(with_makespans([10, 20], [110, 121]))
+    assert "--seeds" not in str(with_makespans([10, 20] * 5, [20, 10] * 5))
+
+
+def test_the_ends_of_an_interval_share_a_unit():
+    shown = str(with_makespans([115, 120, 125], [116, 123, 130]))
+    assert re.search(r"1\.\d+h to 2\.\d+h", shown)
+    assert all(low == high for low, high in re.findall(r"\d([smh]) to [\d.]+([smh])", shown))
+
+
+def test_a_varied_value_replaces_the_stated_one():
+    study = compare(claim=[Lease(ttl="10m", heartbeats=3), "compare-and-swap"], vary={"claim.ttl": ["2m", "5m"]})
+    first = study.variants[0]
+    assert first.label == "lease(heartbeats=3), claim.ttl=2m"
+    assert first.description.startswith("claim=lease(heartbeats=3),")
+    assert first.description.endswith("claim.ttl=2m")
 
 
 def test_a_variant_that_stalls_is_counted_and_not_ranked():

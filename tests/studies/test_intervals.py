@@ -69,3 +69,21 @@ def test_intervals_stay_within_the_range_of_their_metric():
 def test_too_few_values_give_no_interval():
     assert estimate([]) == (None, None, None)
     assert estimate([3]) == (3, None, None)
+
+
+def test_three_differences_get_students_interval_whatever_their_shape():
+    reach = 9.925 * math.sqrt(31 / 3)  # From the tables, for 2 degrees of freedom at 99%.
+    assert paired([39, 46, 50], [0, 0, 0], comparisons=5) == pytest.approx((45, 45 - reach, 45 + reach), abs=0.01)
+
+
+def test_three_makespans_give_a_plausible_interval():
+    mean, low, high = estimate([1.2, 1.6, 3.2])
+    assert 0.5 < low < mean
+    assert mean + 4.303 * math.sqrt(1.12 / 3) < high < 4 * mean  # Above Student's bound, for the tail.
+
+
+@pytest.mark.parametrize("seeds", [3, 5])
+@pytest.mark.parametrize("name", KNOWN)
+def test_few_seeds_still_cover_a_known_mean_about_9_times_in_10(name, seeds):
+    draw, truth = KNOWN[name]
+    assert covering(map(estimate, draw(np.random.default_rng(0), (REPEATS, seeds)).tolist()), truth) >= 0.88

@@ -83,3 +83,10 @@ def test_with_no_safe_protocol_there_is_no_winner():
 def test_bad_input_is_named(options, cause):
     with pytest.raises(InputError, match=cause):
         coordsim.tune("tiny", **options)
+
+
+@pytest.mark.parametrize(("deadline", "saturated"), [("12h", True), ("25m", False)])
+def test_it_warns_of_a_saturated_score(deadline, saturated):
+    found = coordsim.tune(independent(6, agents=2, deadline=deadline), claim="lease", trials=0, **QUICK)
+    assert found.winner
+    assert any("the score is saturated" in each for each in found.conclusion) == saturated

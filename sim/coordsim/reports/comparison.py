@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from coordsim.kernel.durations import SECOND, UNITS
 from coordsim.reports.inputs import how_tasks_were_read
 from coordsim.reports.text import amount, columns, counted, paragraphs
 
@@ -34,12 +35,13 @@ def comparison_table(study: "Comparison") -> list[list[str]]:
             label, runs = variant.label, study.trials[variant.label, size]
             stalled = sum(not each.finished for each in runs)
             row, difference = rows.get((label, size, study.metric)), differences.get((label, size))
+            mean, interval = _headline(row)
             lines.append(
                 {
                     "agents": str(size or ""),
                     "variant": label,
-                    study.metric.removesuffix("_s"): _mean(row),
-                    "95% interval": _interval(row),
+                    study.metric.removesuffix("_s"): mean,
+                    "95% interval": interval,
                     f"against {baseline}": spelt_difference(difference) if difference else "",
                     **{metric: _mean(rows.get((label, size, metric))) for metric in also},
                     "stalled": f"{stalled} of {len(runs)}" if stalled else "",
@@ -82,18 +84,32 @@ def _mean(row: "Row | None") -> str:
     return "-" if row is None or row.mean is None else amount(row.metric, row.mean)
 
 
-def _interval(row: "Row | None") -> str:
-    if row is None or row.low is None or row.high is None:
-        return ""
-    return f"{amount(row.metric, row.low)} to {amount(row.metric, row.high)}"
+def _headline(row: "Row | None") -> tuple[str, str]:
+    """The mean and its interval."""
+    if row is None or row.mean is None or row.low is None or row.high is None:
+        return _mean(row), ""
+    mean, low, high = _in_one_unit(row.metric, row.mean, row.low, row.high)
+    return mean, f"{low} to {high}"
+
+
+def _in_one_unit(metric: str, *values: float) -> list[str]:
+    """Amounts in the unit of the largest, so that they can be compared at a glance."""
+    unit = amount(metric, max(map(abs, values)))[-1]
+    if unit in UNITS:
+        return [amount("", round(value * SECOND / UNITS[unit], 3)) + unit for value in values]
+    if unit == "M":
+        return [amount("", round(value / 1e6, 3)) + unit for value in values]
+    return [amount(metric, value) for value in values]
 
 
 def spelt_difference(gap: "Difference") -> str:
     if gap.mean is None or gap.low is None or gap.high is None:
         return "not ranked"
+    if gap.verdict == "no effect":
+        return "no effect on any seed"
     if gap.verdict == "no clear difference":
-        return f"{gap.verdict} ({amount(gap.metric, gap.low)} to {amount(gap.metric, gap.high)})"
+        return f"{gap.verdict} ({' to '.join(_in_one_unit(gap.metric, gap.low, gap.high))})"
     words = ("faster", "slower") if gap.metric == "makespan_s" else ("lower", "higher")
     near, far = sorted((abs(gap.low), abs(gap.high)))
-    mean, low, high = (amount(gap.metric, value) for value in (abs(gap.mean), near, far))
+    mean, low, high = _in_one_unit(gap.metric, abs(gap.mean), near, far)
     return f"{mean} {words[gap.mean > 0]} ({low} to {high})"

@@ -1,19 +1,23 @@
 """What a comparison shows, in sentences."""
 
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import chain, groupby
 from typing import TYPE_CHECKING
 
 from coordsim.reports.text import counted
 
 if TYPE_CHECKING:
+    from coordsim.studies.batches.trials import Trial
     from coordsim.studies.comparison.result import Comparison
+
+_FEW_SEEDS, _ENOUGH_SEEDS = 10, 20
 
 
 def conclude(study: "Comparison") -> list[str]:
     refusals = (f"{each.label} was refused: {each.refusal.rstrip('.')}." for each in study.refused)
     return [
         *_winners(study),
+        *_more_seeds(study),
         *_safety(study),
         *_stalls(study),
         *_knees(study),
@@ -35,6 +39,34 @@ def listed(items: Iterable[object], most: int = 6) -> str:
 def with_agents(sizes: Iterable[int | None]) -> str:
     known = [size for size in sizes if size]
     return f" with {listed(known, 12)} agent{'' if known == [1] else 's'}" if known else ""
+
+
+def _more_seeds(study: "Comparison") -> Iterator[str]:
+    """On few seeds, "no clear difference" says more about the seeds than about the variants."""
+    if not 1 < len(study.seeds) < _FEW_SEEDS:
+        return
+    from_leaders = (
+        gap
+        for size in study.agents
+        for best in study.leaders(size)[:1]
+        for gap in study.differences_of(None, best)
+        if gap.agents == size
+    )
+    if any(gap.verdict == "no clear difference" for gap in chain(study.differences, from_leaders)):
+        yield f"{len(study.seeds)} seeds show only large differences; try --seeds {_ENOUGH_SEEDS} or more."
+
+
+def deadline_notes(metric: str, runs: Iterable["Trial"], whose: str = "") -> Iterator[str]:
+    """Whether a deadline, met or missed, keeps the metric from telling protocols apart."""
+    outcomes = [each.outcome for each in runs]
+    if metric == "makespan_s" and (cut := outcomes.count("deadline")):
+        short = counted(cut, "run") + whose
+        yield f"The deadline cut short {short}, whose makespan is the deadline; rank by score instead."
+    if metric == "score" and set(outcomes) == {"finished"}:
+        yield (
+            f"Every run{whose} finished before the deadline, so the score is saturated; "
+            "to tell the variants apart, minimize makespan_s."
+        )
 
 
 def _winners(study: "Comparison") -> Iterator[str]:
@@ -67,6 +99,8 @@ def _standing(study: "Comparison", size: int | None) -> tuple[str, str]:
             after += f" Of those with no violation, {listed(rest)} {'leads' if len(rest) == 1 else 'lead'}."
     if len(leaders) == 1:
         return f"{leaders[0]} {verb} {best}", after
+    if len({tuple(study.goal.values(study.trials[label, size])) for label in ranked}) == 1:
+        return f"The choice between {listed(ranked)} has no effect on {study.metric} on any seed", "."
     if len(leaders) == len(ranked):
         return f"There is no clear difference in {study.metric} between {listed(leaders)}", "."
     return f"{listed(leaders)} lead on {study.metric}, with no clear difference from the best of them,", after
@@ -107,9 +141,9 @@ def _knees(study: "Comparison") -> Iterator[str]:
         else:
             further = f", though larger teams add up to {knee.further:.0%} in all" if knee.further >= 0.1 else ""
             limit = f" The limit is {knee.resource}: {knee.evidence}." if knee.resource else ""
+            size = f"{knee.agents:,} or fewer agents" if knee.smallest else counted(knee.agents, "agent")
             yield (
-                f"{label} has its knee at {counted(knee.agents, 'agent')}: beyond it, doubling the team "
-                f"gains under 10%{doubt}{further}.{limit}"
+                f"{label} has its knee at {size}: beyond it, doubling the team gains under 10%{doubt}{further}.{limit}"
             )
 
 
@@ -140,8 +174,11 @@ def _sensitivity(study: "Comparison") -> Iterator[str]:
         words = (f"{each.key} ({each.effect:+.0%} at {each.value}{with_agents([each.agents])})" for each in effects[:3])
         yield f"The winner's {study.metric} moves most with {listed(words)}."
     knees = {label: knee.agents for label, knee in study.knees.items()}
+    lowest = {size: f"{size} or fewer" for size in study.agents[:1] if size and size > 1}
     moved = (
-        f"{each.key}={each.value} ({each.was}: {each.knee})" for each in shifts if each.knee != knees.get(each.was)
+        f"{each.key}={each.value} ({each.was}: {lowest.get(each.knee or 0, each.knee)})"
+        for each in shifts
+        if each.knee != knees.get(each.was)
     )
     if moves := list(dict.fromkeys(moved)):
         yield f"The knee moves with {listed(moves)}."
@@ -154,8 +191,4 @@ def _limits(study: "Comparison") -> Iterator[str]:
             f"The precision of {study.precision:.2%} was NOT reached: after {len(study.seeds):,} seeds, "
             f"the most that are added, it is {study.precision_reached:.2%}."
         )
-    outcomes = [each.outcome for runs in study.trials.values() for each in runs]
-    if study.metric == "makespan_s" and (cut := outcomes.count("deadline")):
-        yield f"The deadline cut short {counted(cut, 'run')}, whose makespan is the deadline; rank by score instead."
-    if study.metric == "score" and set(outcomes) == {"finished"}:
-        yield "Every run finished before the deadline; to tell the variants apart, minimize makespan_s."
+    yield from deadline_notes(study.metric, chain.from_iterable(study.trials.values()))

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from coordsim.reports.comparison import comparison_table, rests_on, spelt_difference
-from coordsim.reports.conclusion import listed, with_agents
+from coordsim.reports.conclusion import deadline_notes, listed, with_agents
 from coordsim.reports.text import amount, columns, counted, paragraphs
 
 if TYPE_CHECKING:
@@ -54,6 +54,9 @@ def conclude(tuning: "Tuning") -> list[str]:
             f"Against {gap.baseline}, the best protocol that was there before and kept the invariants, "
             f"its {gap.metric} on fresh seeds: {spelt_difference(gap)}.",
         ]
+    if study:
+        fresh = study.trials[study.variants[-1].label, study.agents[0]]
+        sentences += deadline_notes(study.metric, fresh, " of the winner")
     if winner and winner.fuzzed:
         sentences.append(
             f"It passed {winner.fuzzed.runs:,} fuzzed runs, which is no proof; `check` proves small cases."

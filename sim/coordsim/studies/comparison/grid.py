@@ -1,7 +1,7 @@
 """The variants that a comparison's options span."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
@@ -142,12 +142,12 @@ def _variants(base: Scenario, grid: Mapping[str, list[Any]], fixed: Mapping[str,
     named = [key for key, values in parts.items() if len(values) > 1] or ([] if varied else list(parts))
     for each in chosen:
         settings = {key: value for key, value in fixed.items() if has_setting(each, key)}
-        names = _names(each)
+        names = _names(each, [*settings, *varied])
         for choice in _choices({key: values for key, values in varied.items() if has_setting(each, key)}):
             scenario = each.but(settings | choice)
             spelt = {key: _spelt(value) for key, value in choice.items()}
             keys = [f"{key}={value}" for key, value in spelt.items()]
-            policies = [f"{slot}={name}" for slot, name in _names(each.but(settings)).items() if slot in SLOTS]
+            policies = [f"{slot}={name}" for slot, name in _names(each.but(settings), varied).items() if slot in SLOTS]
             label = ", ".join([*(names[key] for key in named), *keys]) or names["protocol"]
             description = ", ".join([*(each for each in policies if each != "worker=standard"), *keys])
             yield Variant(label, description, scenario, refusal(scenario), spelt)
@@ -157,10 +157,13 @@ def _choices(grid: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
     return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
 
 
-def _names(scenario: Scenario) -> dict[str, str]:
-    policies = scenario.protocol.policies if scenario.protocol else {}
-    names = {slot: policy_label(slot, policy) for slot, policy in policies.items()}
-    return {"protocol": scenario.protocol_name.rpartition(":")[2], **names}
+def _names(scenario: Scenario, replaced: Collection[str]) -> dict[str, str]:
+    """Of the protocol and its policies, without the stated values that these keys replace."""
+    names = {"protocol": scenario.protocol_name.rpartition(":")[2]}
+    for slot, policy in (scenario.protocol.policies if scenario.protocol else {}).items():
+        kept = {name: value for name, value in policy.given().items() if f"{slot}.{name}" not in replaced}
+        names[slot] = policy_label(slot, type(policy).model_construct(**kept))
+    return names
 
 
 def _spelt(value: Any) -> str:

@@ -2,7 +2,8 @@
 
 Makespans and counts have long right tails, on which Student's interval misses far more often than it claims. So it
 is corrected for skewness by Hall's transformation (Willink, "A confidence interval and test for the mean of an
-asymmetric distribution", 2005).
+asymmetric distribution", 2005). On few seeds that correction is unstable, so how far it may stretch the interval
+grows with their number.
 """
 
 import math
@@ -13,6 +14,8 @@ from typing import NamedTuple
 CONFIDENCE = 0.95
 _CEILINGS = {"score": 100, "conflict_rate": 1, "ci_utilisation": 1}
 _FEWEST_FOR_SHAPE = 5
+_STRETCH_PER_SEED = 1 / 8
+"""As a share of Student's reach. Chosen by simulation, to keep the coverage of ten seeds and more."""
 
 
 class Estimate(NamedTuple):
@@ -59,10 +62,17 @@ def _interval(values: Sequence[float], risk: float, floor: float, ceiling: float
     # skewness that the range implies comes first, and the sample's own may only widen the interval.
     skews = [implied, *([skew] if abs(skew) > abs(implied) and skew * implied >= 0 else [])]
     skews += [0] if count < _FEWEST_FOR_SHAPE else []
-    below = max(_hall(student, each, count) for each in skews)
-    above = max(-_hall(-student, each, count) for each in skews)
+    stretched = student * (1 + _STRETCH_PER_SEED * max(0, count + 1 - _FEWEST_FOR_SHAPE))
+
+    def reach(side: int) -> float:
+        # The implied skewness is the steadier, so its first-order (Cornish-Fisher) term is always allowed.
+        limit = max(stretched, student - side * implied * (2 * student**2 + 1) / (6 * math.sqrt(count)))
+        return min(limit, max(side * _hall(side * student, each, count) for each in skews))
+
     error = spread / math.sqrt(count)
-    return Estimate(mean, max(floor, mean - below * error), min(ceiling, mean + above * error))
+    if implied > 0 and min(values) > 0:
+        floor = mean * math.exp(-student * error / mean)  # Student's bound on a log scale, which never reaches zero.
+    return Estimate(mean, max(floor, mean - reach(1) * error), min(ceiling, mean + reach(-1) * error))
 
 
 def _implied_skew(mean: float, spread: float, ceiling: float) -> float:

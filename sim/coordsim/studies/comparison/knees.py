@@ -34,6 +34,8 @@ class Knee(NamedTuple):
     evidence: str
     further: float
     """What the best of the larger teams still gains in all, as a share of the knee's speed or score."""
+    smallest: bool
+    """Whether it is the smallest team that was ranked and not a lone agent, so that the knee may lie lower."""
 
 
 def find_knee(trials: Mapping[int, Sequence[Trial]], goal: Goal) -> Knee | None:
@@ -56,7 +58,8 @@ def find_knee(trials: Mapping[int, Sequence[Trial]], goal: Goal) -> Knee | None:
     clear = paid and all(surplus(knee, size)[2] <= 0 for size in larger)
     at_knee, best = goal.loss(trials[knee]), min(goal.loss(trials[size]) for size in sizes[place:])
     further = (best / at_knee if goal.maximize else at_knee / best) - 1 if best and at_knee else 0
-    return Knee(knee, bool(larger), clear, *(bottleneck(trials[larger[0]]) if larger else ("", "")), further)
+    limit = bottleneck(trials[larger[0]]) if larger else ("", "")
+    return Knee(knee, bool(larger), clear, *limit, further, not place and knee > 1)
 
 
 def bottleneck(trials: Sequence[Trial]) -> tuple[str, str]:

@@ -10,7 +10,7 @@ from coordsim.studies.batches.trials import Trial
 from coordsim.studies.comparison.intervals import Estimate, paired
 from coordsim.studies.scenario import Scenario
 
-Verdict = Literal["better", "worse", "no clear difference", "not ranked"]
+Verdict = Literal["better", "worse", "no clear difference", "no effect", "not ranked"]
 MORE_IS_BETTER = frozenset({"score", "throughput_per_h", "tasks_done"})
 
 
@@ -41,6 +41,8 @@ class Goal:
         if not (self.can_rank(ours) and self.can_rank(theirs)):
             return Estimate(), "not ranked"
         gap = paired(self.values(ours), self.values(theirs), self.metric, comparisons)
+        if gap.low == gap.high == 0:
+            return gap, "no effect"
         if gap.low is None or gap.high is None or gap.low <= 0 <= gap.high:
             return gap, "no clear difference"
         return gap, "better" if (gap.low > 0) == self.maximize else "worse"
