@@ -2,7 +2,7 @@
 
 A block whose first line is a comment naming a file, or whose fence has `title="FILE"`, is saved under that name.
 Other `python` blocks are executed. In a `console` block each `$` line is run, and the lines under it must be among
-those that it prints, numbers aside. `--rewrite` puts in what was printed, unless `...` marks an excerpt.
+those that it prints, numbers aside. `--rewrite` puts in what was printed, unless a line `...` marks an excerpt.
 """
 
 import os
@@ -30,7 +30,7 @@ def run_console(block: str, rewrite: bool) -> str:
         if ran.returncode not in (0, 1, 3) and not shown.startswith("error:"):
             sys.exit(f"$ {words}\n{ran.stdout}{ran.stderr}")
         lines = [line for line in shown.splitlines() if "..." not in line]
-        if rewrite and shown.strip() and "..." not in shown:
+        if rewrite and shown.strip() and "..." not in map(str.strip, shown.splitlines()):
             shown = printed.rstrip() + shown[len(shown.rstrip()) :]
         else:
             # Another version of Hypothesis may find another counterexample, so only a fuzzer's verdict is held.

@@ -242,3 +242,7 @@ def test_the_command_prints_json_or_a_diagram_and_saves(tmp_path):
     assert ended.status == 1
     assert {"verdict", "invariant", "trace", "steps", "seconds", "runs"} <= set(ended.json)
     assert command("replay", tmp_path / "failure.json", "--mermaid").out.startswith("sequenceDiagram\n")
+
+
+def test_long_runs_of_a_large_scenario_do_not_crowd_out_the_small_cases():
+    assert coordsim.fuzz("demo", integration="serial-queue", agents=32).assert_passed().runs > 500

@@ -24,7 +24,7 @@ BATCH = 40_000
 """The effort that one example gets; see `machines` for the unit."""
 BATCHES = 75
 """The size of a search with no time limit."""
-_NEW_CASE, _SHRINKING, _MOST_KEPT = 4000, 250_000, 200
+_NEW_CASE, _SHRINKING, _MOST_KEPT, _FEW_TASKS = 4000, 250_000, 200, 12
 
 
 class Search:
@@ -55,15 +55,22 @@ class Search:
     def explore(self, examples: Iterable[tuple[Case, frozenset[str], int]]) -> None:
         """Try examples until one fails or the budget is spent. The scenario as stated gets a fifth of it."""
         pending, timed = iter(examples), self.model.timed_only
-        case, mix, seed = self.whole, self.kinds, -1
+        # One run of a large scenario can outlast the budget, so small cases go first and always get their share.
+        is_large = self.scenario.protocol is not None and len(self.scenario.workload.tasks) > _FEW_TASKS
+        case, mix, seed = next(pending) if is_large else (self.whole, self.kinds, -1)
+        size, on_whole = BATCH * BATCHES, 0.0
         while True:
+            before = self.effort
             self._batch(case, timed, mix, seed, BATCH)
             if self._times_too and not (self.failures or self._is_late):
                 self._batch(case, True, mix, seed, BATCH / 8)
-            if self.failures or self._is_late or (self.deadline is None and self.effort >= BATCH * BATCHES):
+            on_whole += self.effort - before if is_large and case == self.whole else 0
+            spent = self.effort - max(0, on_whole - size / 5)
+            if self.failures or self._is_late or (self.deadline is None and spent >= size):
                 return
             case, mix, seed = next(pending)
-            if (whole := self._fuzzer(self.whole, timed)) and whole.effort < self.effort / 5:
+            whole = self._fuzzer(self.whole, timed)
+            if whole and whole.effort < self.effort / 5 and (not is_large or self.effort > size / 5):
                 case = self.whole
 
     def _batch(self, case: Case, timed: bool, mix: frozenset[str], seed: int, effort: float) -> None:
