@@ -99,7 +99,10 @@ def judge_here(search: str, number: int, seed: int) -> dict:
     import coordsim
 
     limit = {"seconds": 60} if search == "check" else {}
-    return getattr(coordsim, search)("tiny", seed=seed, **limit, **PROTOCOLS[mutant.protocol]).to_json()
+    try:
+        return getattr(coordsim, search)("tiny", seed=seed, **limit, **PROTOCOLS[mutant.protocol]).to_json()
+    except coordsim.ModelError:
+        return {"verdict": "violated", "invariant": "an exception in the model", "kind": "error", "trace": []}
 
 
 def judge(search: str, number: int, seed: int) -> dict:

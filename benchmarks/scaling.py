@@ -41,6 +41,7 @@ def peak_mb(deadline: str) -> float:
 
 
 def figures() -> Iterator[Figure]:
+    short, long = peak_mb("100h"), peak_mb("1000h")
     protocols = coordsim.list()["protocols"]
     for what in TENFOLD:
         measured = sorted((large / small, name, large) for name in protocols for small, large in [costs(name, what)])
@@ -49,7 +50,6 @@ def figures() -> Iterator[Figure]:
             rank = f"{len(over)} of {len(protocols)} protocols are over" if over else f"worst of {len(protocols)}"
             work = f"A step of `{name}` at ten times the {what} ({rank})"
             yield Figure(work, f"{cost:.1f} µs", f"at the base size {cost / ratio:.1f} µs", ratio, at_most=1.5)
-    short, long = peak_mb("100h"), peak_mb("1000h")
     work = "Peak memory at ten times the simulated time (2.4 million heartbeats)"
     yield Figure(work, f"{long:.0f} MB", f"at the base size {short:.0f} MB", long / short, at_most=1.1)
 
