@@ -4,7 +4,9 @@ import gc
 import warnings
 from collections.abc import Callable, Coroutine, Generator, Iterator
 from contextlib import contextmanager
+from functools import update_wrapper
 from inspect import CO_COROUTINE, CO_GENERATOR
+from types import FunctionType
 from typing import Any, ParamSpec, TypeVar, cast
 
 from coordsim.kernel.blame import Line, blame
@@ -21,8 +23,10 @@ def awaitable(function: Callable[P, Generator[Any, Any, R]]) -> Callable[P, Coro
     and an `async def` around it would double the cost of a step.
     """
     code = function.__code__
-    function.__code__ = code.replace(co_flags=code.co_flags & ~CO_GENERATOR | CO_COROUTINE)
-    return cast(Any, function)  # type: ignore[no-any-return]
+    code = code.replace(co_flags=code.co_flags & ~CO_GENERATOR | CO_COROUTINE)
+    native = FunctionType(code, function.__globals__, None, function.__defaults__, function.__closure__)
+    native.__kwdefaults__ = function.__kwdefaults__
+    return update_wrapper(native, function)
 
 
 @contextmanager
