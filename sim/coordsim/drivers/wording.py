@@ -99,7 +99,8 @@ def _may_answer(operation: Any) -> bool:
     for before, each in pairwise(dis.get_instructions(operation)):
         if each.opname == "RETURN_CONST" and each.argval is not None:
             return True
-        if each.opname == "RETURN_VALUE" and (before.opname, before.argval) != ("LOAD_CONST", None):
+        just_none = (before.opname, before.argval) == ("LOAD_CONST", None) and not each.is_jump_target
+        if each.opname == "RETURN_VALUE" and not just_none:
             return True
     return False
 
