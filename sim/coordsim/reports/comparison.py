@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from coordsim.kernel.durations import SECOND, UNITS
-from coordsim.reports.inputs import how_tasks_were_read
+from coordsim.reports.inputs import how_tasks_were_read, rests_on
 from coordsim.reports.text import amount, columns, counted, paragraphs
 
 if TYPE_CHECKING:
@@ -69,15 +69,11 @@ def method_notes(study: "Comparison") -> list[str]:
 
 def footnotes(study: "Comparison") -> list[str]:
     notes = method_notes(study)
-    notes += [each + (" --sensitivity varies them." if study.sensitivity is None else "") for each in rests_on(study)]
+    advice = " --sensitivity varies them." if study.sensitivity is None else ""
+    notes += [each + advice for each in rests_on(study.assumptions)]
     if study.folder:
         notes.append(f"Saved in {study.folder}")
     return notes
-
-
-def rests_on(study: "Comparison") -> list[str]:
-    keys = ", ".join(each.key for each in study.assumptions)
-    return [f"Rests on assumed values of {keys}."] if keys else []
 
 
 def _mean(row: "Row | None") -> str:

@@ -1,8 +1,10 @@
 """What a result rests on: how its tasks were read, and which of its values are assumed."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from coordsim.reports.text import counted
+from coordsim.settings import Parameter
 
 if TYPE_CHECKING:
     from coordsim.studies.scenario import Scenario
@@ -20,7 +22,7 @@ def how_tasks_were_read(scenario: "Scenario") -> list[str]:
     return [f"{read} Skipped: {skipped}." if skipped else read, *workload.notes]
 
 
-def assumptions(scenario: "Scenario") -> list[str]:
-    """A sentence that names the assumed values that have a plausible range."""
-    keys = [each.key for each in scenario.parameters() if each.basis == "assumed" and each.sweep]
-    return [f"Rests on assumed values of {', '.join(keys)}."] if keys else []
+def rests_on(assumed: Iterable[Parameter]) -> list[str]:
+    """A sentence that names the assumed settings, if there are any."""
+    keys = ", ".join(each.key for each in assumed)
+    return [f"Rests on assumed values of {keys}."] if keys else []

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from coordsim.kernel.durations import spell
-from coordsim.reports.inputs import assumptions, how_tasks_were_read
+from coordsim.reports.inputs import how_tasks_were_read, rests_on
 from coordsim.reports.text import amount, columns, counted, paragraphs
 from coordsim.team.metrics import METRICS, TIME_SPLIT
 
@@ -23,7 +23,7 @@ _HEADLINES = (
 
 def describe_run(run: "Run") -> str:
     metrics = columns(((name, amount(name, run.metrics[name])) for name in headline_metrics(run)), "  ")
-    notes = [*run_safety(run), *how_tasks_were_read(run.scenario), *assumptions(run.scenario)]
+    notes = [*run_safety(run), *how_tasks_were_read(run.scenario), *rests_on(run.scenario.assumptions())]
     parts = ["\n".join([run_title(run), *run_outcome(run)]), metrics, *run_effort(run), paragraphs(notes)]
     return "\n\n".join(filter(None, parts))
 

@@ -3,8 +3,9 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from coordsim.reports.comparison import comparison_table, rests_on, spelt_difference
+from coordsim.reports.comparison import comparison_table, spelt_difference
 from coordsim.reports.conclusion import deadline_notes, listed, with_agents
+from coordsim.reports.inputs import rests_on
 from coordsim.reports.text import amount, columns, counted, paragraphs
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ def describe_tuning(tuning: "Tuning") -> str:
         parts.append(f"On {counted(len(study.seeds), 'fresh seed')}:\n{columns(comparison_table(study), '  ')}")
         table = columns(front_table(tuning), "  ")
         parts.append(f"The front of time against tokens, on the seeds that chose it:\n{table}")
-        parts.append(paragraphs(rests_on(study)))
+        parts.append(paragraphs(rests_on(study.assumptions)))
     if tuning.folder:
         parts.append(
             f"The winner is in {tuning.folder / 'tuned.toml'}" if tuning.winner else f"Saved in {tuning.folder}"

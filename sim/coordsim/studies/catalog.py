@@ -19,8 +19,6 @@ from coordsim.errors import InputError, unknown
 from coordsim.files import read_bytes
 from coordsim.kernel.blame import blaming
 
-KINDS = ("protocol", "claim", "handoff", "integration", "worker", "model", "invariant")
-
 
 @cache
 def names(kind: str) -> dict[str, str]:

@@ -89,8 +89,9 @@ class FaultBudget(Settings):
         return replace(faults, budget=budget or faults.budget, total=total)
 
 
+BUILT_IN_FAULTS = tuple(kind for kind in FaultBudget.model_fields if kind not in ("total", "custom"))
 TEAM_FAULTS = Faults(
-    budget={kind: 2 for kind in FaultBudget.model_fields if kind not in ("total", "custom", "missed_defect")},
+    budget={kind: 2 for kind in BUILT_IN_FAULTS if kind != "missed_defect"},
     total=2,
     rates={"flaky_ci": FaultRates.model_fields["flaky_ci"].default},
 )

@@ -152,6 +152,10 @@ class Scenario:
                     yield (each._replace(value=fitted, source=self.workload.source, sweep=()) if fitted else each)
             yield from self.profile.parameters("repo.")
 
+    def assumptions(self) -> list[Parameter]:
+        """The settings that are assumed, and have a stated range."""
+        return [each for each in self.parameters() if each.basis == "assumed" and each.sweep]
+
     def saved(self) -> Config:
         """The scenario as JSON values that need no file but the user's Python code. `Scenario(saved)` restores it."""
         whole = {key: tables.plain(value) for key, value in self.config.items() if key not in tables.NAMING}

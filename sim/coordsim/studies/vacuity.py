@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from coordsim.errors import unknown
 from coordsim.kernel import Model
-from coordsim.studies.fault_settings import FaultBudget
+from coordsim.studies.fault_settings import BUILT_IN_FAULTS
 from coordsim.studies.scenario import Scenario
 
 
@@ -15,10 +15,9 @@ def doubts(model: Model, no_site: Iterable[str]) -> Iterator[str]:
         yield "no invariant is promised, so nothing could fail"
     elif promised.isdisjoint(model.witnesses):
         yield "no invariant saw any event; check what they watch, or add a `Sometimes` for what should happen"
-    built_in = FaultBudget.model_fields.keys() - {"total", "custom"}
     for kind in no_site:
-        if kind not in built_in:
-            yield f"no code reaches `await fault({kind!r})`: {unknown('fault', kind, built_in)}"
+        if kind not in BUILT_IN_FAULTS:
+            yield f"no code reaches `await fault({kind!r})`: {unknown('fault', kind, BUILT_IN_FAULTS)}"
 
 
 def silent(scenario: Scenario, model: Model) -> list[str]:

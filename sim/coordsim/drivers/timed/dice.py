@@ -26,7 +26,7 @@ class Dice:
 
     def length(self, time: Time) -> int:
         """One draw of a wait, in milliseconds."""
-        return time if type(time) is int and time >= 0 else self.sampler(time)()
+        return self.sampler(time)()
 
     def sampler(self, time: Time) -> Callable[[], int]:
         if type(time) is int and time >= 0:

@@ -183,8 +183,7 @@ class Comparison(Displayed):
     @cached_property
     def assumptions(self) -> list[Parameter]:
         """The settings of the runs that are assumed, and have a stated range."""
-        parameters = (each for variant in self.variants for each in variant.scenario.parameters())
-        return list({each.key: each for each in parameters if each.basis == "assumed" and each.sweep}.values())
+        return list({each.key: each for variant in self.variants for each in variant.scenario.assumptions()}.values())
 
     @property
     def conclusion(self) -> list[str]:
